@@ -1,0 +1,55 @@
+"""Every way to run and check the project. Arguments after `--` go to the command of the session."""
+
+import shutil
+
+import nox
+
+nox.options.sessions = ["lint", "tests", "conformance"]
+nox.options.reuse_existing_virtualenvs = True
+
+
+def install(session: nox.Session, *extras: str) -> None:
+    """The fake NVML is compiled on first use, so a machine with no C compiler gets one from PyPI."""
+    if not any(map(shutil.which, ("cc", "gcc", "clang"))):
+        extras = (*extras, "ziglang")
+    session.install("-e", f".[{','.join(extras)}]" if extras else ".")
+
+
+@nox.session
+def conformance(session: nox.Session) -> None:
+    """Run the suite, by default against the reference."""
+    install(session)
+    session.run("gpuconform", "run", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Test the kit and the reference."""
+    install(session, "test")
+    session.run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=worksteal", *session.posargs)
+
+
+@nox.session
+def mutants(session: nox.Session) -> None:
+    """Run each broken implementation against the requirement that has to catch it."""
+    install(session, "test")
+    code = "from gpuconform.workers import default_workers; print(default_workers(20))"
+    if workers := session.run("python", "-c", code, silent=True):
+        session.run("pytest", "-m", "mutant", "-n", workers.strip(), "--dist=worksteal", *session.posargs)
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """Repeat the suite with other seeds and orders, half of the runs under load, and compare the verdicts."""
+    install(session)
+    session.run("python", "tests/soak.py", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, mypy and import-linter."""
+    install(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("lint-imports")
