@@ -1,0 +1,1 @@
+"""Where scenarios run, and how an implementation is started and stopped there."""

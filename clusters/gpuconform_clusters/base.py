@@ -1,0 +1,105 @@
+"""What the rest of the kit may ask of a cluster, and of the implementation that runs against it."""
+
+import abc
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+
+from gpuconform_clusters.api import Api
+from gpuconform_clusters.children import LogLine, Workspace
+from gpuconform_clusters.errors import CannotStage
+from gpuconform_clusters.pki import write_private
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a target asks of a control plane that the kit creates."""
+
+    version: str | None = None
+    feature_gates: Mapping[str, bool] = field(default_factory=dict)
+    runtime_config: Mapping[str, bool] = field(default_factory=dict)
+    start_timeout: float = 120
+    install_timeout: float = 300
+
+
+class Cluster(abc.ABC):
+    """One worker's view of a cluster."""
+
+    name: str
+    """`local`, `kind` or `existing`."""
+    has_controllers: bool
+    """A controller manager collects garbage, finishes namespaces and watches over nodes."""
+    api: Api
+    kubeconfig: Path
+    """An administrator's kubeconfig, for install steps."""
+    ca: Path
+    """The authority that signed the API server's certificate."""
+
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self.workspace = workspace
+        self.settings = settings
+
+    @abc.abstractmethod
+    def start(self) -> None:
+        """Returns when `api` works, or raises StartError."""
+
+    @abc.abstractmethod
+    def stop(self) -> None: ...
+
+    def load_images(self, images: Sequence[str]) -> None:  # noqa: B027
+        """Makes images of the local container engine usable by pods, on a cluster whose nodes the kit runs."""
+
+    def version(self) -> str:
+        return str(self.api.request("GET", "/version")["gitVersion"])
+
+
+class Implementation:
+    """The programs under test. This base stands for one that is already installed and out of the kit's reach."""
+
+    def start(self) -> None:
+        """Starts whatever is not running, or raises StartError."""
+
+    def stop(self) -> None:
+        """Stops whatever the kit started."""
+
+    def restart(self) -> None:
+        """Clears what a scenario that did not pass may have left in the implementation's memory."""
+        self.stop()
+        self.start()
+
+    def stop_role(self, role: str) -> None:
+        """Kills every program of a role, and returns when they are gone."""
+        raise CannotStage(f"The kit does not know how to stop the {role}: the target names no process or pods for it.")
+
+    def start_role(self, role: str) -> None:
+        raise CannotStage(f"The kit does not know how to start the {role}: the target names no process or pods for it.")
+
+    def add_replica(self, role: str) -> None:
+        """Runs a second copy of a role until the scenario ends. `stop_role` then stops only the first."""
+        raise CannotStage(f"A second {role} can be started only where the target runs it as a process.")
+
+    def end_scenario(self) -> None:
+        """Undoes a scenario's replicas and stops."""
+
+    def crashed(self) -> str | None:
+        """If a program ended by itself: a sentence, and the end of its log."""
+        return None
+
+    def log(self, since: float) -> list[LogLine]:
+        return []
+
+
+def write_kubeconfig(path: Path, *, server: str, ca: Path, token: str) -> Path:
+    cluster = {"server": server, "certificate-authority-data": base64.b64encode(ca.read_bytes()).decode()}
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "gpuconform", "cluster": cluster}],
+        "users": [{"name": "gpuconform", "user": {"token": token}}],
+        "contexts": [{"name": "gpuconform", "context": {"cluster": "gpuconform", "user": "gpuconform"}}],
+        "current-context": "gpuconform",
+    }
+    return write_private(path, orjson.dumps(config, option=orjson.OPT_INDENT_2))

@@ -1,0 +1,237 @@
+"""The `kind` cluster: a control plane and one worker, made by the `kind` program, with a kubeconfig of their own."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import IO
+
+import orjson
+import yaml
+
+from gpuconform_clusters.api import Api, ApiError
+from gpuconform_clusters.base import Cluster, Settings
+from gpuconform_clusters.binaries import cache_folder
+from gpuconform_clusters.children import Workspace
+from gpuconform_clusters.engine import PROVIDER, Engine, Machine, find_engine
+from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.kinds import DAEMON_SET, NODE, POD, RUN_LABEL, Obj
+from gpuconform_clusters.leftovers import sweep
+from gpuconform_clusters.outputs import own
+from gpuconform_clusters.pki import write_private
+from gpuconform_clusters.tools import run_tool
+from gpuconform_clusters.workloads import read_log, wait_until
+
+KEPT = "gpuconform-kept"
+_STATE = "/var/lib/gpuconform"
+_LOG_LINES = 5000
+# Waits for its input to end, as it does when the run is killed, unless it is told first that all is well.
+_GUARD = 'read -r _ || { sleep 2; exec "$@"; }'
+
+
+def need_tools() -> None:
+    if not shutil.which("kind"):
+        raise StartError(
+            "--cluster kind needs the program kind on PATH. Install it with `go install sigs.k8s.io/kind@latest`, "
+            "`brew install kind`, or from conda-forge as kubernetes-kind."
+        )
+    find_engine()
+
+
+class KindCluster(Cluster):
+    name = "kind"
+    has_controllers = True
+    engine: Engine
+    worker: Machine
+
+    def __init__(self, workspace: Workspace, settings: Settings, *, keep: bool, purpose: str) -> None:
+        """A kept cluster is used again only for the same `purpose`, and is otherwise replaced."""
+        super().__init__(workspace, settings)
+        self.is_reused = False
+        self.kubeconfig = workspace.folder / "kind.kubeconfig"
+        self._keep = keep
+        self._purpose = purpose
+        self._name = ""
+        self._is_up = False
+        self._machines: list[Machine] = []
+        self._lock: IO[str] | None = None
+        self._guard: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        need_tools()
+        self.engine = Engine(self.workspace, self.settings.install_timeout)
+        config = orjson.dumps(_config(self.settings))
+        fingerprint = hashlib.sha256(config + self._purpose.encode()).hexdigest()
+        self._choose_name(fingerprint)
+        self._machines = [Machine(self.engine, f"{self._name}-{part}") for part in ("control-plane", "worker")]
+        self.worker = self._machines[-1]
+        if not self._keep:
+            self._post_guard()
+        if not self.is_reused:
+            self._kind("create", "cluster", "--config=-", what="Creating the kind cluster", data=config)
+        self._connect()
+        try:
+            self._make_ready()
+        except ApiError as error:
+            raise StartError(f"The kind cluster does not work: {error}") from None
+        self.worker.write(f"{_STATE}/purpose", fingerprint.encode())
+        self._is_up = True
+
+    def stop(self) -> None:
+        try:
+            if self._is_up:
+                with contextlib.suppress(ApiError, StartError):
+                    self._collect_logs()
+        finally:
+            self._leave()
+
+    def load_images(self, images: Sequence[str]) -> None:
+        for image in images:
+            note = f"{_STATE}/images/{hashlib.sha256(image.encode()).hexdigest()}"
+            if self.worker.read(note) != (image_id := self.engine.image_id(image)):
+                archive = cache_folder() / f"{self._name}.tar"  # not in /tmp, which may be memory
+                try:
+                    self.engine.run("save", f"--output={archive}", "--", image, what=f"Saving the image {image}")
+                    self._kind("load", "image-archive", str(archive), what=f"Loading the image {image}")
+                finally:
+                    archive.unlink(missing_ok=True)
+                self.worker.write(note, image_id.encode())
+
+    def _choose_name(self, fingerprint: str) -> None:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        self._lock = (cache_folder() / f"{KEPT}.lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if self._keep:
+                raise StartError(f"Another run is using the kind cluster {KEPT}. Wait, or drop --keep.") from None
+        else:
+            with contextlib.suppress(StartError):
+                self.is_reused = Machine(self.engine, f"{KEPT}-worker").read(f"{_STATE}/purpose") == fingerprint
+            if self.is_reused or self._keep:
+                self._name = KEPT
+                if not self.is_reused:
+                    self._kind("delete", "cluster", what="Deleting the cluster that was kept for something else")
+                return
+        self._lock.close()
+        self._name = f"gpuconform-{secrets.token_hex(3)}"
+
+    def _kind(self, *arguments: str, what: str, data: bytes = b"", log: str = "kind") -> bytes:
+        return run_tool(
+            self.workspace,
+            ["kind", *arguments, f"--name={self._name}"],
+            what=what,
+            timeout=2 * self.settings.install_timeout,  # it may have to pull the node image
+            data=data,
+            env={"KUBECONFIG": str(self.kubeconfig), PROVIDER: self.engine.name},
+            log=log,
+        )
+
+    def _post_guard(self) -> None:
+        self._guard = subprocess.Popen(
+            ["sh", "-c", _GUARD, "sh", "kind", "delete", "cluster", f"--name={self._name}"],
+            env={**os.environ, "KUBECONFIG": str(cache_folder() / "no.kubeconfig"), PROVIDER: self.engine.name},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _connect(self) -> None:
+        write_private(self.kubeconfig, self._kind("get", "kubeconfig", what="Reading the kubeconfig", log=""))
+        self.workspace.redact.add(*yaml.safe_load(self.kubeconfig.read_text())["users"][0]["user"].values())
+        ca = self._machines[0].read("/etc/kubernetes/pki/ca.crt")
+        self.ca = write_private(self.workspace.folder / "kind-ca.crt", ca.encode())
+        self.api = Api(self.kubeconfig)
+
+    def _make_ready(self) -> None:
+        wanted, have = self.settings.version, self.version()
+        if wanted and not f"{have}.".startswith(f"v{wanted}."):
+            raise StartError(f"The target asks for Kubernetes {wanted}, and GPUCONFORM_KIND_IMAGE has {have}.")
+        if self.is_reused:  # the last run may have been killed at any point
+            self.worker.shell("systemctl start kubelet; systemctl kill --signal=CONT kubelet")
+            for machine in self._machines:
+                self.api.patch(NODE.new(machine.name), {"spec": {"unschedulable": None}})
+            sweep(self.api, None, self.settings.start_timeout)
+        else:
+            for daemon_set in self.api.items(DAEMON_SET, "kube-system"):
+                self.api.patch(daemon_set, _OFF_SIMULATED_NODES)
+
+        def worker_problem() -> str:
+            taints = self.api.request("GET", NODE.path(self.worker.name))["spec"].get("taints", ())
+            return ", ".join(f"it has the taint {each['key']}" for each in taints)
+
+        wait_until(worker_problem, self.settings.start_timeout, f"Node {self.worker.name} is not ready")
+
+    def _collect_logs(self) -> None:
+        journal = self.worker.shell('journalctl --unit=kubelet --no-pager --lines="$1"', str(_LOG_LINES))
+        own(self.workspace.logs / "kubelet.log").write_text(self.workspace.redact(journal), encoding="utf-8")
+        for pod in self.api.items(POD, labelSelector=f"!{RUN_LABEL}"):
+            if pod["spec"].get("nodeName") in [machine.name for machine in self._machines]:
+                text = "".join(f"{line.text}\n" for line in read_log(self, pod, tailLines=str(_LOG_LINES)))
+                name = f"{pod['metadata']['namespace']}.{pod['metadata']['name']}"[:240]
+                own(self.workspace.logs / "pods" / f"{name}.log").write_text(text, encoding="utf-8")
+
+    def _leave(self) -> None:
+        if self._keep and self._is_up:
+            print(f"The cluster stays. To delete it: kind delete cluster --name {KEPT}", file=sys.stderr)
+        elif self._name:
+            try:
+                self._kind("delete", "cluster", what=f"Deleting the kind cluster {self._name}")
+            except StartError as error:
+                print(f"gpuconform: {error}", file=sys.stderr)
+        if self._guard:
+            self._guard.communicate(b"\n")
+        if self._lock:
+            self._lock.close()
+
+
+# kube-proxy and the network plugin tolerate every taint, and would cost a pod for each simulated node.
+_OFF_SIMULATED_NODES = {
+    "spec": {
+        "updateStrategy": {"type": "OnDelete", "rollingUpdate": None},
+        "template": {
+            "spec": {
+                "affinity": {
+                    "nodeAffinity": {
+                        "requiredDuringSchedulingIgnoredDuringExecution": {
+                            "nodeSelectorTerms": [
+                                {"matchExpressions": [{"key": RUN_LABEL, "operator": "DoesNotExist"}]}
+                            ]
+                        }
+                    }
+                }
+            }
+        },
+    }
+}
+
+
+def _config(settings: Settings) -> Obj:
+    image, version = os.environ.get("GPUCONFORM_KIND_IMAGE"), settings.version
+    if version and not image:
+        image = f"kindest/node:v{version}{'' if version.count('.') == 2 else '.0'}"
+    # One control plane needs no election, and on a busy machine it would lose it.
+    no_election = {"v1beta3": {"leader-elect": "false"}, "v1beta4": [{"name": "leader-elect", "value": "false"}]}
+    patches: list[Obj] = [
+        {"apiVersion": f"kubeadm.k8s.io/{api}", "kind": "ClusterConfiguration"}
+        | {part: {"extraArgs": arguments} for part in ("controllerManager", "scheduler")}
+        for api, arguments in no_election.items()
+    ]
+    # The kit learns of a plugin's devices from the node's status, which by default is up to 10 s late.
+    patches.append(
+        {"kind": "KubeletConfiguration", "nodeStatusUpdateFrequency": "1s", "nodeStatusReportFrequency": "5m"}
+    )
+    return {
+        "apiVersion": "kind.x-k8s.io/v1alpha4",
+        "kind": "Cluster",
+        "featureGates": dict(settings.feature_gates),
+        "runtimeConfig": {name: str(value).lower() for name, value in settings.runtime_config.items()},
+        "kubeadmConfigPatches": [yaml.safe_dump(patch) for patch in patches],
+        "nodes": [{"role": role} | ({"image": image} if image else {}) for role in ("control-plane", "worker")],
+    }

@@ -1,0 +1,109 @@
+"""The `local` cluster: real etcd and kube-apiserver as child processes.
+
+Nobody else on the machine gets in. etcd listens only on Unix sockets in a private folder, and the API server, on
+loopback, accepts only tokens that are kept in that folder.
+"""
+
+import secrets
+import time
+from collections.abc import Mapping
+
+from gpuconform_clusters.api import Api, ApiError
+from gpuconform_clusters.base import Cluster, Settings, write_kubeconfig
+from gpuconform_clusters.binaries import find_binary
+from gpuconform_clusters.children import Child, Workspace
+from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.pki import make_tls, write_key, write_private
+
+_ETCD_FLAGS = (
+    "--data-dir=etcd",
+    "--listen-client-urls=unix://client:0",
+    "--advertise-client-urls=unix://client:0",
+    "--listen-peer-urls=unix://peer:0",
+    "--initial-advertise-peer-urls=unix://peer:0",
+    "--initial-cluster=default=unix://peer:0",
+    "--enable-grpc-gateway=false",
+    "--heartbeat-interval=30",
+    "--election-timeout=150",
+    "--backend-batch-interval=2s",
+    "--unsafe-no-fsync",
+    "--logger=zap",
+    "--log-level=error",
+)
+_ETCD_ENVIRONMENT = {"GOGC": "400", "GOMAXPROCS": "1"}  # with its rare commits, a quarter less CPU for each request
+_API_SERVER_FLAGS = (
+    "--etcd-servers=unix://client:0",
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--token-auth-file=tokens.csv",
+    "--anonymous-auth=false",
+    "--authorization-mode=RBAC",
+    "--service-account-issuer=gpuconform",
+    "--service-account-key-file=accounts.key",
+    "--service-account-signing-key-file=accounts.key",
+    "--service-cluster-ip-range=10.96.0.0/16",
+    "--endpoint-reconciler-type=none",
+    # No controller makes default service accounts or lifts the taint on a new node.
+    "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+    "--enable-priority-and-fairness=false",
+    "--allow-privileged=true",
+    "--profiling=false",
+)
+
+
+class LocalCluster(Cluster):
+    name = "local"
+    has_controllers = False
+
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        super().__init__(workspace, settings)
+        self.servers: list[Child] = []
+
+    def start(self) -> None:
+        etcd, api_server = (str(find_binary(name, self.settings.version)) for name in ("etcd", "kube-apiserver"))
+        folder = self.workspace.folder / "control-plane"
+        tls, port, token = make_tls(folder), self.workspace.free_port(), secrets.token_hex(24)
+        self.servers.append(Child(self.workspace, "etcd", [etcd, *_ETCD_FLAGS], cwd=folder, env=_ETCD_ENVIRONMENT))
+        self.workspace.redact.add(token)
+        write_key(folder / "accounts.key")
+        write_private(folder / "tokens.csv", f"{token},gpuconform,gpuconform,system:masters\n".encode())
+        self.ca = tls.ca
+        server = f"https://127.0.0.1:{port}"
+        self.kubeconfig = write_kubeconfig(folder / "kubeconfig", server=server, ca=tls.ca, token=token)
+        command = [
+            api_server,
+            *_API_SERVER_FLAGS,
+            f"--secure-port={port}",
+            f"--tls-cert-file={tls.cert}",
+            f"--tls-private-key-file={tls.key}",
+            *_switches("--feature-gates", self.settings.feature_gates),
+            *_switches("--runtime-config", self.settings.runtime_config),
+        ]
+        # Collecting garbage less often saves a quarter of the CPU that the API server needs to start.
+        env = {"GOGC": "400", "GOMEMLIMIT": "2GiB"}
+        self.servers.append(Child(self.workspace, "kube-apiserver", command, cwd=folder, env=env))
+        self.api = Api(self.kubeconfig)
+        self._wait_until_ready()
+
+    def _wait_until_ready(self) -> None:
+        deadline = time.monotonic() + self.settings.start_timeout
+        while True:
+            for server in self.servers:
+                if crash := server.crashed():
+                    raise StartError(crash)
+            try:
+                self.api.request("HEAD", "/readyz")
+            except ApiError as error:
+                if time.monotonic() > deadline:
+                    raise StartError(f"The API server did not get ready: {error}\n{self.servers[-1].tail()}") from None
+                time.sleep(0.05)
+            else:
+                return
+
+    def stop(self) -> None:
+        while self.servers:
+            self.servers.pop().stop()
+
+
+def _switches(flag: str, values: Mapping[str, bool]) -> list[str]:
+    return [f"{flag}={name}={str(value).lower()}" for name, value in values.items()]

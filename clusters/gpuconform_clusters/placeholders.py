@@ -1,0 +1,126 @@
+"""Fills in `{placeholders}` and `${VARIABLES}`, so that one target file serves every worker."""
+
+import base64
+import functools
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from gpuconform_clusters.base import Cluster
+from gpuconform_clusters.binaries import find_binary
+from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
+from gpuconform_clusters.errors import BadInput, nearest
+from gpuconform_clusters.pki import Tls, make_tls, write_private
+
+_PATTERN = re.compile(r"\$\$\{|\$\{(?P<variable>\w+)\}|(?<![{$])\{(?P<name>[a-z][\w.-]*(?::[^{}\n\"']+)?)\}")
+_PLUGIN_ONLY = ("node", "kubelet-dir")
+_NAMES = (
+    *("kubeconfig", "python", "kube-scheduler", "scratch", "port.NAME", "template:FILE", "package:NAME"),
+    *_PLUGIN_ONLY,
+    *("tls.cert", "tls.key", "tls.ca", "tls.dir", "tls.ca-bundle"),
+)
+
+
+def _is_known(name: str) -> bool:
+    return name in _NAMES or name.startswith(("port.", "template:", "package:"))
+
+
+def expand(text: str, value_of: Callable[[str], str], *, in_file: bool = False) -> str:
+    """One pass, so a value is never expanded again. A file has braces and dollars of its own, which are left alone."""
+
+    def replace(match: re.Match[str]) -> str:
+        name, variable = match["name"], match["variable"]
+        if name and _is_known(name):
+            return value_of(name)
+        if in_file or (name and ":" in name):
+            return match[0]
+        if name:
+            raise BadInput(f"unknown placeholder {{{name}}}; {nearest(name, _NAMES)}")
+        if variable and variable not in os.environ:
+            raise BadInput(f"the environment variable {variable} is not set")
+        return os.environ[variable] if variable else "${"
+
+    return _PATTERN.sub(replace, text)
+
+
+def check(text: str, folder: Path, *, plugin: bool = False, in_file: bool = False) -> str:
+    """Expands a text with made-up values, to find what is wrong with it before any cluster starts."""
+
+    def made_up(name: str, within: tuple[str, ...] = ()) -> str:
+        if name in _PLUGIN_ONLY and not plugin and not (in_file or within):
+            raise BadInput(f"{{{name}}} is only for a process of role device-plugin")
+        if name in within:
+            raise BadInput(f"{{{name}}} contains itself")
+        if name.startswith("template:"):
+            expand(_template(folder, name), lambda inner: made_up(inner, (*within, name)), in_file=True)
+        if name.startswith("package:"):
+            return _package(name)
+        return "1" if name.startswith("port.") else "x"
+
+    return expand(text, made_up, in_file=in_file)
+
+
+def _template(folder: Path, name: str) -> str:
+    return read_text(folder / name.removeprefix("template:"), MAX_MANIFEST_BYTES)
+
+
+def _package(name: str) -> str:
+    """The folder of an installed Python package, which is not imported."""
+    package = name.removeprefix("package:")
+    spec = importlib.util.find_spec(package) if package.isidentifier() else None
+    if not (spec and spec.submodule_search_locations):
+        raise BadInput(f"{{{name}}}: no top-level Python package of that name is installed")
+    return next(iter(spec.submodule_search_locations))
+
+
+class Placeholders:
+    """The values for one worker. Ports and certificates are made when first named, and then stay."""
+
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self.folder = folder
+        self._cluster = cluster
+        self._workspace = cluster.workspace
+        self._ports: dict[tuple[str, str], int] = {}
+        self._rendered = 0
+
+    @functools.cached_property
+    def tls(self) -> Tls:
+        return make_tls(self._workspace.folder / "tls")
+
+    def expand(self, text: str, own: Mapping[str, str] = {}, *, in_file: bool = False) -> str:
+        """`own` has what differs between processes. Those with another `copy` in it get other ports."""
+        return expand(text, lambda name: own.get(name) or self._value(name, own), in_file=in_file)
+
+    def _value(self, name: str, own: Mapping[str, str]) -> str:
+        if name.startswith("port."):
+            key = (name, own.get("copy", ""))
+            if key not in self._ports:
+                self._ports[key] = self._workspace.free_port()
+            return str(self._ports[key])
+        if name.startswith("template:"):
+            text = self.expand(_template(self.folder, name), own, in_file=True)
+            self._rendered += 1
+            path = self._private("templates") / f"{self._rendered}-{Path(name.partition(':')[2]).name}"
+            return str(write_private(path, text.encode()))
+        if name.startswith("package:"):
+            return _package(name)
+        values: dict[str, Callable[[], object]] = {
+            "kubeconfig": lambda: self._cluster.kubeconfig,
+            "python": lambda: sys.executable,
+            "kube-scheduler": lambda: find_binary("kube-scheduler", self._cluster.settings.version),
+            "scratch": lambda: self._private(f"scratch{own.get('copy', '')}"),
+            "tls.cert": lambda: self.tls.cert,
+            "tls.key": lambda: self.tls.key,
+            "tls.ca": lambda: self.tls.ca,
+            "tls.dir": lambda: self.tls.ca.parent,
+            "tls.ca-bundle": lambda: base64.b64encode(self.tls.ca.read_bytes()).decode(),
+        }
+        return str(values[name]()) if name in values else f"{{{name}}}"
+
+    def _private(self, name: str) -> Path:
+        path = self._workspace.folder / name
+        path.mkdir(exist_ok=True)
+        return path

@@ -1,0 +1,183 @@
+"""An implementation that runs as pods on kind. It is restarted by deleting them, whatever controller owns them."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from gpuconform_clusters.api import ApiError
+from gpuconform_clusters.base import Cluster, Implementation
+from gpuconform_clusters.children import LogLine
+from gpuconform_clusters.errors import CannotStage, StartError
+from gpuconform_clusters.kinds import NODE, POD, RUN_LABEL, Obj
+from gpuconform_clusters.outputs import own
+from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.workloads import container_statuses, pod_problem, read_log, wait_until
+
+_REPLICA = "gpuconform.io/replica"
+_OWNERS_LABELS = ("pod-template-hash", "controller-revision-hash")  # with them, the owner would adopt a copy
+_POLL = 1.0
+_HOPELESS_RESTARTS = 3
+
+
+@dataclass(frozen=True)
+class Selection:
+    role: str
+    namespace: str
+    labels: Mapping[str, str]
+
+    @property
+    def selector(self) -> str:
+        return ",".join(f"{key}={value}" for key, value in self.labels.items())
+
+
+class Pods(Implementation):
+    def __init__(self, cluster: Cluster, selections: Sequence[Selection], gpu_node: str, timeout: float) -> None:
+        self.watches_plugin = False
+        """An exit of the device plugin is a crash. As on `local`, it is one only in a scenario about the plugin."""
+        self._cluster = cluster
+        self._api = cluster.api
+        self._selections = selections
+        self._gpu_node = gpu_node
+        self._timeout = timeout
+        self._excused = {""}  # by container id
+        self._crash: str | None = None
+        self._polled = 0.0
+        self._has_started = False
+        self._ended: list[LogLine] = []
+        self._replicas: list[Obj] = []
+        self._cordoned: list[Obj] = []
+
+    def of(self, role: str = "") -> list[Obj]:
+        """The pods of a role, or of all, that are not being deleted."""
+        found = (pod for each in self._selections if role in ("", each.role) for pod in self._selected(each))
+        return list({pod["metadata"]["uid"]: pod for pod in found}.values())
+
+    def has(self, role: str) -> bool:
+        return any(each.role == role for each in self._selections)
+
+    def start(self) -> None:
+        """The device plugin is left to the scenarios that use it, so that a broken one costs no others."""
+        selections = [each for each in self._selections if each.role != PLUGIN]
+        if self._problem(selections) or not self._has_started:
+            self._has_started = True
+            wait_until(lambda: self._problem(selections), self._timeout, "The implementation is not ready")
+            # A pod may exit while it waits for what is installed after it.
+            self._excused |= {last.get("containerID", "") for each in selections for _, _, last in self._exits(each)}
+
+    def restart(self) -> None:
+        self.kill([pod for each in self._selections if each.role != PLUGIN for pod in self._selected(each)])
+        self._crash = None
+        self.start()
+
+    def stop_role(self, role: str) -> None:
+        """The real nodes are cordoned, so that the pods that replace the role's have to wait."""
+        if not self.has(role):
+            super().stop_role(role)
+        for node in self._api.items(NODE, labelSelector=f"!{RUN_LABEL}"):
+            if not node["spec"].get("unschedulable"):
+                self._cordoned.append(self._api.patch(node, {"spec": {"unschedulable": True}}))
+        self.kill(self._originals(role))
+
+    def start_role(self, role: str) -> None:
+        escaped = [pod for pod in self._originals(role) if pod["spec"].get("nodeName")]
+        self._uncordon()
+        if escaped:
+            raise CannotStage(f"The {role} cannot be kept down, because its pods start on a cordoned node.")
+        self.start()
+
+    def add_replica(self, role: str) -> None:
+        for pod in self._originals(role):
+            metadata = pod["metadata"]
+            labels = {key: value for key, value in metadata["labels"].items() if key not in _OWNERS_LABELS}
+            spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
+            copy = POD.new(f"{metadata['name']}-2", metadata["namespace"], labels=labels | {_REPLICA: ""}, spec=spec)
+            self._replicas.append(self._api.create(copy))
+        self.start()
+
+    def end_scenario(self) -> None:
+        self.watches_plugin = False
+        self._uncordon()
+        replicas, self._replicas = self._replicas, []
+        self.kill(replicas)
+        self._ended.clear()
+
+    def crashed(self) -> str | None:
+        if not self._crash and time.monotonic() - self._polled >= _POLL:
+            self._polled = time.monotonic()
+            with contextlib.suppress(ApiError):
+                watched = [each for each in self._selections if each.role != PLUGIN or self.watches_plugin]
+                for pod, container, last in (found for each in watched for found in self._exits(each)):
+                    self._crash = f"{container} exited with status {last['exitCode']}. {self._tail(pod)}"
+        return self._crash
+
+    def log(self, since: float) -> list[LogLine]:
+        start = datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        lines = list(self._ended)
+        with contextlib.suppress(ApiError):
+            lines += [line for pod in self.of() for line in read_log(self._cluster, pod, sinceTime=start)]
+        return sorted((line for line in lines if line.at >= since), key=lambda line: line.at)
+
+    def keep_log(self, pod: Obj) -> None:
+        """Call it before a pod is deleted."""
+        lines = read_log(self._cluster, pod, tailLines="5000")
+        self._ended += lines
+        for process in dict.fromkeys(line.process for line in lines):
+            with own(self._cluster.workspace.logs / f"{process}.log").open("a", encoding="utf-8") as file:
+                file.writelines(f"{line.text}\n" for line in lines if line.process == process)
+
+    def _problem(self, selections: Sequence[Selection]) -> str:
+        for each in selections:
+            pods = self._selected(each)
+            if not pods:
+                return f"no pod in namespace {each.namespace} has the labels {each.selector}"
+            for pod in filter(pod_problem, pods):
+                if any(status["restartCount"] >= _HOPELESS_RESTARTS for status in container_statuses(pod)):
+                    raise StartError(f"Pod {pod['metadata']['name']} keeps exiting. {self._tail(pod)}")
+                return pod_problem(pod)
+        return ""
+
+    def _selected(self, selection: Selection) -> list[Obj]:
+        query = {"fieldSelector": f"spec.nodeName={self._gpu_node}"} if selection.role == PLUGIN else {}
+        pods = self._api.items(POD, selection.namespace, labelSelector=selection.selector, **query)
+        return [
+            pod
+            for pod in pods
+            if "deletionTimestamp" not in pod["metadata"] and pod["status"]["phase"] not in ("Succeeded", "Failed")
+        ]
+
+    def _originals(self, role: str) -> list[Obj]:
+        return [pod for pod in self.of(role) if _REPLICA not in pod["metadata"]["labels"]]
+
+    def _exits(self, selection: Selection) -> Iterator[tuple[Obj, str, Obj]]:
+        """Each pod, container and last exit that is not excused."""
+        for pod in self._selected(selection):
+            for status in container_statuses(pod):
+                last = status["state"].get("terminated") or status.get("lastState", {}).get("terminated")
+                is_init = status in pod["status"].get("initContainerStatuses", ())
+                if last and last.get("containerID", "") not in self._excused and (last["exitCode"] or not is_init):
+                    yield pod, status["name"], last
+
+    def _tail(self, pod: Obj) -> str:
+        lines = [f"    {line.text}" for line in read_log(self._cluster, pod, tailLines="15")[-20:]]
+        return "\n".join([f"The end of the log of pod {pod['metadata']['name']}:", *lines])
+
+    def kill(self, pods: Sequence[Obj]) -> None:
+        """With no grace at all, the object would go while its containers still run."""
+        for pod in pods:
+            self.keep_log(pod)
+            self._api.delete(pod, grace=1)
+
+        def problem() -> str:
+            for metadata in (pod["metadata"] for pod in pods):
+                now = self._api.get(POD, metadata["name"], metadata["namespace"])
+                if now and now["metadata"]["uid"] == metadata["uid"]:
+                    return f"pod {metadata['name']} is still there"
+            return ""
+
+        wait_until(problem, self._timeout, "The implementation has not stopped")
+
+    def _uncordon(self) -> None:
+        while self._cordoned:
+            self._api.patch(self._cordoned.pop(), {"spec": {"unschedulable": None}})

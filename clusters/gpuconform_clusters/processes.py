@@ -1,0 +1,191 @@
+"""An implementation that the kit runs as child processes, each with its own identity and log."""
+
+import os
+import socket
+import ssl
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import urllib3
+
+from gpuconform_clusters.api import ignoring
+from gpuconform_clusters.base import Cluster, Implementation, write_kubeconfig
+from gpuconform_clusters.children import Child, LogLine
+from gpuconform_clusters.errors import CannotStage, StartError
+from gpuconform_clusters.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT
+from gpuconform_clusters.placeholders import Placeholders
+
+PLUGIN = "device-plugin"
+_ACCOUNTS = "gpuconform-processes"
+_REPLICA = "replica"
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    name: str
+    role: str
+    command: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    ready: str | None = None
+
+
+class Processes(Implementation):
+    def __init__(
+        self, cluster: Cluster, programs: Sequence[Program], placeholders: Placeholders, timeout: float
+    ) -> None:
+        self.programs = programs
+        self._timeout = timeout
+        self.endpoint = (cluster.api.server, cluster.ca)
+        """The address and authority in the kubeconfig of each process that starts from now on."""
+        self._cluster = cluster
+        self._placeholders = placeholders
+        self._tokens: dict[str, str] = {}
+        self._running: dict[tuple[Program, str], Child] = {}  # by program and copy: "", a replica, or a node's name
+        self._ended: list[Child] = []
+        self._lock = threading.RLock()  # a fault may kill a process from the proxy's thread
+
+    def start(self) -> None:
+        for program in self.programs:
+            if program.role != PLUGIN:
+                self._start(program, "")
+
+    def stop(self) -> None:
+        self._stop(list(self._running))
+
+    def stop_role(self, role: str) -> None:
+        self._of_role(role)
+        self._stop([key for key in list(self._running) if key[0].role == role and key[1] != _REPLICA])
+
+    def start_role(self, role: str) -> None:
+        for program in self._of_role(role):
+            self._start(program, "")
+
+    def add_replica(self, role: str) -> None:
+        for program in self._of_role(role):
+            self._start(program, _REPLICA)
+
+    def start_plugin(self, node: str, kubelet_dir: Path, env: Mapping[str, str], prefix: Sequence[str] = ()) -> None:
+        """Runs the device plugin for one node until the scenario ends. `prefix` goes before its command."""
+        for program in self._of_role(PLUGIN):
+            own = {"node": node, "kubelet-dir": str(kubelet_dir)}
+            self._start(program, node, own, {"NODE_NAME": node, **env}, prefix)
+
+    def stop_plugin(self, node: str) -> None:
+        self._stop([key for key in list(self._running) if key[1] == node])
+
+    def end_scenario(self) -> None:
+        self._stop([key for key in list(self._running) if key[1]])
+        self._ended.clear()
+
+    def children(self) -> list[Child]:
+        return list(self._running.values())
+
+    def role_of(self, token: str) -> str | None:
+        """Whose token this is."""
+        return next((each.role for each in self.programs if self._tokens.get(each.name) == token), None)
+
+    def crashed(self) -> str | None:
+        return next(filter(None, (child.crashed() for child in self.children())), None)
+
+    def log(self, since: float) -> list[LogLine]:
+        children = (*self._ended, *self.children())
+        return sorted((line for child in children for line in list(child.lines) if line.at >= since), key=_time_of)
+
+    def _of_role(self, role: str) -> list[Program]:
+        programs = [program for program in self.programs if program.role == role]
+        if not programs:
+            raise CannotStage(f"The target has no process of role {role}.")
+        return programs
+
+    def _stop(self, keys: list[tuple[Program, str]]) -> None:
+        with self._lock:
+            for key in reversed(keys):
+                if child := self._running.pop(key, None):
+                    child.stop()
+                    self._ended.append(child)
+
+    def _start(
+        self,
+        program: Program,
+        copy: str,
+        own: Mapping[str, str] = {},
+        extra_env: Mapping[str, str] = {},
+        prefix: Sequence[str] = (),
+    ) -> None:
+        with self._lock:
+            if (program, copy) in self._running:
+                return
+            values = {**own, "copy": copy, "kubeconfig": str(self._kubeconfig(program))}
+            env = {name: self._placeholders.expand(value, values) for name, value in program.env.items()}
+            libraries = os.pathsep.join(filter(None, (each.get("LD_LIBRARY_PATH") for each in (extra_env, env))))
+            env = {
+                "KUBECONFIG": values["kubeconfig"],
+                "PATH": os.pathsep.join((os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent))),
+                **extra_env,
+                **env,
+                **({"LD_LIBRARY_PATH": libraries} if libraries else {}),
+            }
+            command = [*prefix, *(self._placeholders.expand(part, values) for part in program.command)]
+            name = f"{program.name}-{copy}" if copy else program.name
+            child = Child(self._cluster.workspace, name, command, cwd=self._placeholders.folder, env=env)
+            self._running[program, copy] = child
+        if program.ready:
+            self._wait_until_ready(child, self._placeholders.expand(program.ready, values))
+
+    def _wait_until_ready(self, child: Child, url: str) -> None:
+        timeout = self._timeout
+        deadline = time.monotonic() + timeout
+        while not _answers(url):
+            if crash := child.crashed():
+                raise StartError(crash)
+            if time.monotonic() > deadline:
+                raise StartError(f"{child.name} was not ready at {url} after {timeout:g} s. {child.tail()}")
+            time.sleep(0.05)
+
+    def _kubeconfig(self, program: Program) -> Path:
+        workspace = self._cluster.workspace
+        if program.name not in self._tokens:
+            self._tokens[program.name] = self._new_identity(program.name)
+            workspace.redact.add(self._tokens[program.name])
+        server, ca = self.endpoint
+        path = workspace.folder / f"{program.name}.kubeconfig"
+        # Written aside and moved, because the plugins of other nodes may be reading it.
+        fresh = write_kubeconfig(path.with_suffix(".new"), server=server, ca=ca, token=self._tokens[program.name])
+        return fresh.replace(path)
+
+    def _new_identity(self, name: str) -> str:
+        api, group = self._cluster.api, "rbac.authorization.k8s.io"
+        account = SERVICE_ACCOUNT.new(name, _ACCOUNTS)
+        binding = CLUSTER_ROLE_BINDING.new(
+            _ACCOUNTS,
+            roleRef={"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"},
+            subjects=[{"apiGroup": group, "kind": "Group", "name": f"system:serviceaccounts:{_ACCOUNTS}"}],
+        )
+        for obj in (NAMESPACE.new(_ACCOUNTS), binding, account):
+            with ignoring(409):
+                api.create(obj)
+        request = {"spec": {"expirationSeconds": 7 * 86400}}
+        return str(api.request("POST", api.path_of(account, "token"), request)["status"]["token"])
+
+
+def _time_of(line: LogLine) -> float:
+    return line.at
+
+
+def _answers(url: str) -> bool:
+    """Whether `tcp://` accepts a connection, or `http(s)://` answers with success. Nothing secret is sent."""
+    parts = urlsplit(url)
+    try:
+        if parts.scheme == "tcp":
+            socket.create_connection((parts.hostname, parts.port or 0), timeout=2).close()
+            return True
+        with warnings.catch_warnings(action="ignore"), urllib3.PoolManager(cert_reqs=ssl.CERT_NONE) as pool:
+            return pool.request("GET", url, timeout=2, retries=False).status < 400
+    except (OSError, urllib3.exceptions.HTTPError):
+        return False

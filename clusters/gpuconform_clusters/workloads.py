@@ -1,0 +1,78 @@
+"""Waits for real pods and workloads, and reads their logs."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from gpuconform_clusters.api import Api, ApiError
+from gpuconform_clusters.base import Cluster
+from gpuconform_clusters.children import LogLine
+from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.kinds import Kind, Obj
+
+
+def wait_until(problem: Callable[[], str], timeout: float, what: str) -> None:
+    """Returns when there is no problem any more, or raises StartError with the last one."""
+    deadline = time.monotonic() + timeout
+    while found := problem():
+        if time.monotonic() > deadline:
+            raise StartError(f"{what} after {timeout:g} s: {found}")
+        time.sleep(0.2)
+
+
+def workload_problem(api: Api, reference: str) -> str:
+    """Why `NAMESPACE/KIND/NAME` is not rolled out, or for a job not complete. Empty if it is."""
+    namespace, kind, name = reference.split("/")
+    obj = api.get(Kind("batch/v1" if kind == "job" else "apps/v1", kind, f"{kind}s"), name, namespace)
+    if obj is None:
+        return "it does not exist"
+    status = obj.get("status", {})
+    if kind == "job":
+        ended = {each["type"]: each for each in status.get("conditions", ()) if each["status"] == "True"}
+        if "Failed" in ended:
+            raise StartError(f"{reference} failed: {ended['Failed'].get('message', '')}")
+        return "" if "Complete" in ended else "it has not completed"
+    if status.get("observedGeneration", 0) < obj["metadata"]["generation"]:
+        return "its controller has not seen it"
+    if kind == "daemonset":
+        wanted, keys = status["desiredNumberScheduled"], ("numberReady", "updatedNumberScheduled")
+    else:
+        wanted, keys = obj["spec"]["replicas"], ("readyReplicas", "updatedReplicas")
+    ready = min(status.get(key, 0) for key in keys)
+    return f"{ready} of {wanted} pods are up to date and ready" if ready < wanted else ""
+
+
+def container_statuses(pod: Obj) -> list[Obj]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def pod_problem(pod: Obj) -> str:
+    """Why a pod is not ready. Empty if it is."""
+    name, conditions = pod["metadata"]["name"], {each["type"]: each for each in pod["status"].get("conditions", ())}
+    if conditions.get("Ready", {}).get("status") == "True":
+        return ""
+    states = [state for each in container_statuses(pod) for state in each["state"].values() if "message" in state]
+    told = [
+        f"{each.get('reason')}: {each['message']}" for each in (*states, *conditions.values()) if each.get("message")
+    ]
+    return f"pod {name} is not ready" + (f" ({told[0][:500]})" if told else "")
+
+
+def read_log(cluster: Cluster, pod: Obj, **query: str) -> list[LogLine]:
+    """The lines of all of a pod's containers, before and after their last restart, with no credential in them."""
+    api, metadata, lines = cluster.api, pod["metadata"], []
+    path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/log"
+    for status in container_statuses(pod):
+        for previous in (
+            ("true", "false") if status["restartCount"] and "waiting" not in status["state"] else ("false",)
+        ):
+            with contextlib.suppress(ApiError):
+                text = api.text(path, container=status["name"], previous=previous, timestamps="true", **query)
+                for line in text.split("\n"):
+                    stamp, _, rest = line.partition(" ")
+                    with contextlib.suppress(ValueError):
+                        at = datetime.fromisoformat(stamp).timestamp()
+                        lines.append(LogLine(at, status["name"], cluster.workspace.redact(rest)[:2000]))
+    return sorted(lines, key=lambda line: line.at)
