@@ -1,0 +1,4 @@
+"""The reference claim controller.
+
+`plan.plan` is a pure function from a snapshot of the cluster to ordered writes. `main` watches, reads and writes.
+"""

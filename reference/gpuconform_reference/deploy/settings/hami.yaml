@@ -1,0 +1,9 @@
+# For the bundled target `reference-hami`. The graces are short, so that scenarios need not wait.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings, namespace: gpuconform-reference}
+data:
+  GANGS: coscheduling
+  SHARES: hami
+  ROLLBACK_GRACE: "1"
+  LEASE_SECONDS: "5"

@@ -1,0 +1,20 @@
+"""What the command line decides."""
+
+from dataclasses import dataclass, field
+
+from gpuconform_reference.scheduler.cards.model import ShareDialect
+from gpuconform_reference.scheduler.styles import GangStyle, Volcano
+
+
+@dataclass(frozen=True)
+class Settings:
+    scheduler_name: str = "gpuconform-reference"
+    gangs: GangStyle = field(default_factory=Volcano)
+    shares: ShareDialect = field(default_factory=ShareDialect)
+    node_lock: bool = True
+    lock_expiry: float = 300
+    rollback_grace: float = 60
+
+    @property
+    def lock_key(self) -> str:
+        return self.shares.lock_key if self.node_lock else ""

@@ -1,0 +1,136 @@
+"""How each gang dialect declares a gang, and the words in which it reports on one."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import NamedTuple
+
+from gpuconform_reference.kube import Obj
+
+DEFAULT_QUEUE = "default"
+
+
+class Spec(NamedTuple):
+    """What a gang declares, on its group object or on each of its pods."""
+
+    quorum: int = 1
+    timeout: float | None = None
+    queue: str = DEFAULT_QUEUE
+    priority_class: str = ""
+
+
+class Standing(Enum):
+    """Where a gang stands after its last attempt. The value is what its waiting pods are told."""
+
+    NO_GROUP = "the pod's group object does not exist"
+    NO_QUEUE = "the gang's queue does not exist or is not open"
+    DISAGREES = "the gang's members disagree on its size or timeout"
+    INCOMPLETE = "the gang has too few members"
+    TERMINATING = "a member of the gang is terminating"
+    FULL = "the gang already has all of its members"
+    OVER_CAPABILITY = "the gang's queue would exceed its capability"
+    NO_ROOM = "there is not enough room"
+    HOLDING = "waiting for terminating pods to free their room"
+    TIMED_OUT = "the wait for room timed out, and will be tried again"
+    ADMITTED = "the gang is admitted"
+    REFILLED = "the pod joins a running gang"
+
+
+class GangStyle:
+    groups = ""
+    """The API path of the group objects, with `{}` where a namespace goes. Empty if the pods declare everything."""
+
+    queues = ""
+
+    exact = False
+    """pfnet's rules: surplus members wait, a replacement binds alone, and deleting one member deletes them all."""
+
+    removal_reason = "Evict"
+
+    def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
+        """The name of the pod's gang, empty for a plain pod, and the spec if the pod carries it."""
+        raise NotImplementedError
+
+    def spec(self, group: Obj) -> Spec:
+        raise NotImplementedError
+
+    def status(self, standing: Standing, *, admitted: bool) -> Obj:
+        """What the group object's status should hold."""
+        raise NotImplementedError
+
+    def event(self, standing: Standing) -> tuple[str, str] | None:
+        """The type and reason of the event that a gang's pods get when it comes to stand so."""
+        return None if standing in (Standing.ADMITTED, Standing.REFILLED) else ("Warning", "FailedScheduling")
+
+
+class Volcano(GangStyle):
+    groups = "/apis/scheduling.volcano.sh/v1beta1/{}podgroups"
+    queues = "/apis/scheduling.volcano.sh/v1beta1/queues"
+
+    def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
+        return metadata.get("annotations", {}).get("scheduling.k8s.io/group-name", ""), None
+
+    def spec(self, group: Obj) -> Spec:
+        return Spec(
+            quorum=max(number(group.get("minMember"), 1), 1),
+            queue=str(group.get("queue") or DEFAULT_QUEUE),
+            priority_class=str(group.get("priorityClassName") or ""),
+        )
+
+    def status(self, standing: Standing, *, admitted: bool) -> Obj:
+        if admitted:
+            return {"phase": "Running", "conditions": [{"type": "Scheduled", "status": "True"}]}
+        reason = "NotEnoughTasks" if standing is Standing.INCOMPLETE else "NotEnoughResources"
+        return {
+            "phase": "Pending" if standing in (Standing.INCOMPLETE, Standing.NO_QUEUE) else "Inqueue",
+            "conditions": [{"type": "Unschedulable", "status": "True", "reason": reason, "message": standing.value}],
+        }
+
+
+class Coscheduling(GangStyle):
+    groups = "/apis/scheduling.x-k8s.io/v1alpha1/{}podgroups"
+
+    def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
+        return metadata.get("labels", {}).get("scheduling.x-k8s.io/pod-group", ""), None
+
+    def spec(self, group: Obj) -> Spec:
+        return Spec(max(number(group.get("minMember"), 1), 1), number(group.get("scheduleTimeoutSeconds"), 60))
+
+    def status(self, standing: Standing, *, admitted: bool) -> Obj:
+        return {"phase": "Running" if admitted else "Pending" if standing is Standing.INCOMPLETE else "Scheduling"}
+
+
+class Pfnet(GangStyle):
+    exact = True
+    removal_reason = "DeletedAsPartOfGang"
+    prefix = "gang-scheduling.preferred.jp/gang"
+    events: Mapping[Standing, tuple[str, str]] = {
+        Standing.DISAGREES: ("Normal", "GangSpecInvalid"),
+        Standing.INCOMPLETE: ("Normal", "GangNotReady"),
+        Standing.TERMINATING: ("Normal", "GangWaitForTerminating"),
+        Standing.FULL: ("Normal", "GangFullyScheduled"),
+        Standing.NO_ROOM: ("Warning", "GangOtherPodGetsRejected"),
+        Standing.HOLDING: ("Normal", "GangWaitForReady"),
+        Standing.TIMED_OUT: ("Warning", "GangSchedulingTimedOut"),
+        Standing.ADMITTED: ("Normal", "GangReady"),
+        Standing.REFILLED: ("Normal", "FillingRunningGang"),
+    }
+
+    def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
+        annotations = metadata.get("annotations", {})
+        name, size = annotations.get(f"{self.prefix}-name"), number(annotations.get(f"{self.prefix}-size"), 1)
+        if not name or size <= 1:
+            return "", None
+        return name, Spec(size, min(number(annotations.get(f"{self.prefix}-schedule-timeout-seconds"), 30), 100))
+
+    def event(self, standing: Standing) -> tuple[str, str] | None:
+        return self.events.get(standing)
+
+
+STYLES: dict[str, type[GangStyle]] = {"volcano": Volcano, "coscheduling": Coscheduling, "pfnet": Pfnet}
+
+
+def number(value: object, default: int) -> int:
+    try:
+        return int(str(value))
+    except ValueError:
+        return default
