@@ -1,0 +1,8 @@
+"""`python -m gpuconform` is the `gpuconform` command."""
+
+import sys
+
+from gpuconform.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,69 @@
+"""Conditions on single pods and other objects, known by UID so that a reused name confuses nothing."""
+
+from collections.abc import Callable
+
+from gpuconform.judge.conditions import Condition, Seen, any_of, condition, seen
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.objects import condition_of, name_of, node_of, phase_of, uid_of
+
+
+def whereabouts(view: View, pod: Obj | None) -> str:
+    """The end of a sentence about a pod."""
+    if pod is None:
+        return "has not been seen"
+    if node_of(pod):
+        return f"was bound to {node_of(pod)}"
+    if view.is_gone(uid_of(pod)):
+        return "was deleted unbound"
+    why = (condition_of(pod, "PodScheduled") or {}).get("message", "")
+    return "is not bound" + (f" ({why[:300]})" if why else "")
+
+
+@condition("pod {name} is bound")
+def bound(view: View, uid: str, name: str, node: str = "") -> Seen:
+    pod = view.latest(uid)
+    return seen(pod and node_of(pod) and node in ("", node_of(pod)), f"pod {name} {whereabouts(view, pod)}", name)
+
+
+@condition("{name} is {phase}")
+def in_phase(view: View, uid: str, name: str, phase: str) -> Seen:
+    now = phase_of(view.latest(uid) or {})
+    return seen(now == phase, f"{name} is {now or 'without a phase'}", name)
+
+
+@condition("{name} is gone")
+def gone(view: View, uid: str, name: str) -> Seen:
+    return seen(view.is_gone(uid), f"{name} {'is gone' if view.is_gone(uid) else 'is still there'}", name)
+
+
+@condition("pod {name} is evicted")
+def evicted(view: View, uid: str, name: str) -> Seen:
+    return seen(view.is_evicted(uid), f"pod {name} was {'' if view.is_evicted(uid) else 'not '}evicted", name)
+
+
+@condition("{count} pods are bound")
+def binds(view: View, count: int) -> Seen:
+    """For work that is too large to go through pod by pod. Probes do not count, and pods that have gone do."""
+    return seen(view.bind_count >= count, f"{view.bind_count} pods were bound")
+
+
+def is_bound(pod: Obj, node: Obj | None = None) -> Condition:
+    return bound(uid_of(pod), name_of(pod), name_of(node) if node else "")
+
+
+def is_in_phase(obj: Obj, phase: str) -> Condition:
+    return in_phase(uid_of(obj), name_of(obj), phase)
+
+
+def is_gone(obj: Obj) -> Condition:
+    return gone(uid_of(obj), name_of(obj))
+
+
+def is_evicted(pod: Obj) -> Condition:
+    """Deleted, or told to terminate, and not by the kit."""
+    return evicted(uid_of(pod), name_of(pod))
+
+
+def any_is(what: Callable[[Obj], Condition], objects: list[Obj]) -> Condition:
+    return any_of(*map(what, objects))

@@ -1,0 +1,231 @@
+"""The `gangs` fixture: declares gangs in the target's dialect, and waits in ways that allow for how it behaves."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from gpuconform.dialects.gang import fill
+from gpuconform.drivers import Driver
+from gpuconform.drivers.gang import MAIN_QUEUE, Gang, Shape
+from gpuconform.drivers.gang_queues import Queues
+from gpuconform.drivers.probes import SchedulerProbes
+from gpuconform.judge.conditions import Condition
+from gpuconform_clusters.api import ApiError
+from gpuconform_clusters.kinds import EVENT, Obj
+from gpuconform_clusters.manifests import minimal_crd
+from gpuconform_fixtures.objects import merge_patch, namespace_of
+
+if TYPE_CHECKING:
+    from gpuconform.target.model import Target
+    from gpuconform.world import World
+
+
+class Gangs(Driver):
+    area = "gang"
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        section, dialect = world.target.areas.gang, world.target.areas.gang_dialect
+        assert section and dialect
+        self.dialect = dialect
+        self._serial = itertools.count(1)
+        self._queues = Queues(world, dialect)
+        self._longest_timeout = 0.0
+        self._need_built_in_kinds()
+        self._probes = world.driver(SchedulerProbes)
+        world.probes_may_block = section.strict_queue
+        if dialect.needs_traffic:
+            world.traffic.append(self._probes.send_traffic)
+        if dialect.companion:
+            world.stage.record(dialect.companion.of)
+
+    @classmethod
+    def crds(cls, target: Target) -> list[Obj]:
+        kinds = target.areas.gang_dialect.kinds if target.areas.gang_dialect else ()
+        return [minimal_crd(each.of, status=each.status_subresource) for each in kinds if not each.built_in]
+
+    def hello(self) -> Condition:
+        return self._probes.send()
+
+    def claims(self, feature: str) -> bool:
+        return self.world.target.claims_feature("gang", feature)
+
+    def add_room(self, gpus: Sequence[int], **more: Any) -> list[Obj]:
+        """As `world.add_nodes`, and raises the quota with it where the dialect has one."""
+        nodes = self.world.add_nodes(gpus=gpus, **more)
+        self._queues.update()
+        return nodes
+
+    def add_queue(self, name: str) -> str:
+        """A queue of the same weight as the one that everything else is in."""
+        if not self.dialect.has_queues:
+            self.world.not_run("It needs two queues, and the gang dialect has none.")
+        if self.world.nodes.room_elsewhere(self.world.gpu_resource):
+            self.world.not_run(f"Queues share the whole cluster, and other nodes have {self.world.gpu_resource} too.")
+        for queue in (MAIN_QUEUE, name):
+            self._queues.use(queue, self.world.namespace)
+        return name
+
+    def declare(
+        self,
+        quorum: int,
+        *,
+        gpus: int = 1,
+        limits: Mapping[str, int | str] | None = None,
+        patch: Obj | None = None,
+        priority: int | None = None,
+        preempts: bool = True,
+        queue: str = MAIN_QUEUE,
+        name: str = "",
+        namespace: str = "",
+        short_timeout: bool = False,
+        group: bool = True,
+        alone: bool = False,
+    ) -> Gang:
+        """A gang with no members yet. Each will ask for `gpus`, or else for `limits`, and get `patch`."""
+        world, timeouts = self.world, self.dialect.timeout
+        shape = Shape(
+            quorum=quorum,
+            namespace=namespace or world.namespace,
+            limits={world.gpu_resource: gpus} if limits is None else limits,
+            patch=patch or {},
+            priority_class=None if priority is None else world.priority_class(priority, preempts=preempts),
+            queue=queue,
+            timeout=(short_timeout and timeouts.short) or timeouts.usual,
+            alone=alone,
+        )
+        return self._new(name, shape, group=group)
+
+    def submit(self, *, size: int, quorum: int = 0, wait: bool = True, **shape: Any) -> Gang:
+        """Declares a gang and creates `size` members. The quorum is the size, unless it is given."""
+        gang = self.declare(quorum or size, **shape)
+        gang.add(size, wait=wait)
+        return gang
+
+    def singles(self, count: int, *, name: str = "", **shape: Any) -> Gang:
+        """Pods of no gang, which the conditions of the result count together."""
+        return self.submit(size=count, alone=True, name=name or f"singles{next(self._serial)}", **shape)
+
+    def running(self, *gangs: Gang) -> None:
+        """Waits until all of their members are bound, and the implementation has seen them start."""
+        for gang in gangs:
+            self.world.given(gang.has_bound(len(gang.members)), extra=self._bearable_hold)
+        for gang in gangs:
+            self.world.given(gang.is_running)
+        self.world.settle()
+
+    def let_it_try(self) -> None:
+        """Returns when the implementation has had its turn at everything submitted, and has gone quiet."""
+        self.world.settle()
+        self.world.wait_for_quiet()
+
+    def outlast_timeout(self, gang: Gang, *, at_least: float = 0) -> None:
+        """Call it when the gang's first attempt has begun."""
+        seconds = max(gang.shape.timeout and gang.shape.timeout + self.dialect.timeout.slack, at_least)
+        self.world.need_wait(seconds, "the gang's timeout")
+        self.world.sleep(seconds)
+
+    @property
+    def rollback_grace(self) -> float:
+        """How long a gang may stay half bound before it is removed. Zero for a target that claims no rollback."""
+        return self.world.timing.rollback_grace if self.claims("rollback") else 0
+
+    def control(self, gang: Gang) -> None:
+        """Shows that the gang was only waiting. One that is not woken, or was given up, is submitted afresh."""
+
+        def afresh() -> Condition:
+            gang.delete()
+            again = self._new(f"{gang.name}-again", gang.shape)
+            again.add(gang.shape.quorum)
+            return again.is_admitted
+
+        self.world.control(gang.is_admitted, extra=self._bearable_hold, fallback=afresh)
+
+    def eventually(self, condition: Condition, *, extra: float = 0) -> None:
+        """As `world.eventually`, with time for an attempt that holds room to time out, and for the next one."""
+        deadline = self.world.timing.deadline + extra
+        if self._hold > self.world.timing.max_wait and not self.world.happens(condition, deadline=deadline):
+            self.world.need_wait(self._hold, "two timeouts of a gang")
+        self.world.eventually(condition, extra=self._hold + extra)
+
+    def record_signs(self) -> None:
+        """Puts what the dialect reports on into the history. Call it before a gang is declared."""
+        signs = self.dialect.signs
+        if not signs.waiting:
+            self.world.not_run("The gang dialect has no [signs] of a waiting gang.")
+        if any(sign.on == "event" for sign in signs.waiting + signs.admitted):
+            self.world.stage.record(EVENT)
+        if self.dialect.group:
+            self.world.stage.record(self.dialect.group.of)
+
+    def dress(self, pod: Obj, queue: str = MAIN_QUEUE) -> Obj:
+        """A pod of no gang, with what this dialect needs to schedule it."""
+        if not (self.dialect.lone or self.dialect.lone_pods_need_group):
+            return pod
+        name, priority_class = f"lone{next(self._serial)}", pod["spec"].get("priorityClassName")
+        shape = Shape(quorum=1, namespace=namespace_of(pod), limits={}, priority_class=priority_class, queue=queue)
+        if self.dialect.lone_pods_need_group:
+            self.create_group(name, shape, pod)
+            pod = merge_patch(pod, self.membership(name, shape, pod))
+        return merge_patch(pod, fill(self.dialect.lone, self._values(name, shape, pod)))
+
+    def membership(self, name: str, shape: Shape, pod: Obj) -> Obj:
+        """The fields that make a pod a member."""
+        fields: Obj = fill(self.dialect.member, self._values(name, shape, pod))
+        return fields
+
+    def group_object(self, name: str, shape: Shape, pod: Obj) -> Obj | None:
+        return self.dialect.group.render(name, self._values(name, shape, pod)) if self.dialect.group else None
+
+    def create_group(self, name: str, shape: Shape, pod: Obj) -> Obj | None:
+        group = self.group_object(name, shape, pod)
+        return group and self.world.stage.create(group)
+
+    def delete_companion(self, namespace: str, name: str) -> None:
+        kind = self.dialect.companion
+        if kind and (companion := self.world.stage.api.get(kind.of, name, namespace)):
+            self.world.stage.delete(companion)
+
+    @property
+    def _hold(self) -> float:
+        return self._longest_timeout and 2 * self._longest_timeout + self.dialect.timeout.slack
+
+    @property
+    def _bearable_hold(self) -> float:
+        return self._hold if self._hold <= self.world.timing.max_wait else 0
+
+    def _new(self, name: str, shape: Shape, *, group: bool = True) -> Gang:
+        gang = Gang(self, name or f"gang{next(self._serial)}", shape)
+        if not shape.alone:
+            self._longest_timeout = max(self._longest_timeout, shape.timeout)
+            if group:
+                gang.create_group()
+        return gang
+
+    def _values(self, name: str, shape: Shape, pod: Obj) -> Obj:
+        spec = pod["spec"]
+        return self._queues.use(shape.queue, shape.namespace) | {
+            "gang": name,
+            "quorum": shape.quorum,
+            "timeout": math.ceil(shape.timeout) or None,
+            "priority-class": shape.priority_class,
+            "requests": spec["containers"][0].get("resources", {}).get("limits", {}),
+            "node-selector": spec.get("nodeSelector", {}),
+            "tolerations": spec.get("tolerations", []),
+        }
+
+    def _need_built_in_kinds(self) -> None:
+        for each in self.dialect.kinds:
+            try:
+                if each.built_in:
+                    self.world.stage.api.kind_of(each.of.new(""))
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                self.world.not_run(
+                    f"The cluster does not serve {each.kind} in {each.api_version}. Under [cluster], name a Kubernetes "
+                    "version that has it, and switch it on in runtime-config and feature-gates."
+                )

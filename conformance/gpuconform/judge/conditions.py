@@ -1,0 +1,125 @@
+"""Conditions and invariants: named, pure functions of a view.
+
+A history stores a condition as its name and its JSON arguments, which is what lets it be judged again with no cluster.
+Names and parameters are therefore part of the history format.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec
+
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.state import Change
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Whether a condition holds, what shows it in words for a stranger, and the names of the objects involved."""
+
+    holds: bool
+    text: str
+    about: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+
+def seen(holds: object, text: str, *about: Obj | str) -> Seen:
+    """`text` says how things are, whichever way the condition came out: "2 of 4 members are bound"."""
+    return Seen(bool(holds), text, tuple(each if isinstance(each, str) else each["metadata"]["name"] for each in about))
+
+
+class UnknownCondition(Exception):
+    """The history uses a condition that is defined in a module that is not loaded."""
+
+
+Invariant = Callable[[View, Change], Seen | None]
+_CONDITIONS: dict[str, Callable[..., Seen]] = {}
+INVARIANTS: list[tuple[str, Invariant]] = []
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Combine with `&`, `|` and `~`."""
+
+    name: str
+    arguments: dict[str, Any]
+    text: str
+
+    def __call__(self, view: View) -> Seen:
+        if self.name in ("all", "any", "not"):
+            return self._combine([Condition(**part)(view) for part in self.arguments["of"]])
+        if self.name not in _CONDITIONS:
+            raise UnknownCondition(self.name)
+        return _CONDITIONS[self.name](view, **self.arguments)
+
+    def _combine(self, parts: list[Seen]) -> Seen:
+        if self.name == "not":
+            return Seen(not parts[0], parts[0].text, parts[0].about)
+        holds = all(parts) if self.name == "all" else any(parts)
+        telling = [part for part in parts if part.holds == holds]
+        text = "; ".join(dict.fromkeys(part.text for part in telling))
+        return Seen(holds, text, tuple(name for part in telling for name in part.about))
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return all_of(self, other)
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return any_of(self, other)
+
+    def __invert__(self) -> "Condition":
+        return Condition("not", {"of": [vars(self)]}, f"it is not so that {self.text}")
+
+    def __bool__(self) -> bool:
+        raise TypeError("a condition has no truth by itself: give it to world.eventually, world.never or world.holds")
+
+
+def all_of(*parts: Condition) -> Condition:
+    return _joined("all", " and ", parts)
+
+
+def any_of(*parts: Condition) -> Condition:
+    return _joined("any", " or ", parts)
+
+
+def _joined(name: str, word: str, parts: tuple[Condition, ...]) -> Condition:
+    if not parts:
+        raise ValueError(f"{name}_of() of no conditions would check nothing")
+    return Condition(name, {"of": [vars(part) for part in parts]}, word.join(part.text for part in parts))
+
+
+def condition(text: str) -> Callable[[Callable[Concatenate[View, P], Seen]], Callable[P, Condition]]:
+    """Turns `f(view, **arguments) -> Seen` into `f(**arguments) -> Condition`.
+
+    `text` is a clause such as "pod {name} is bound", filled in with the arguments, which have to be JSON.
+    """
+
+    def register(function: Callable[Concatenate[View, P], Seen]) -> Callable[P, Condition]:
+        name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        _CONDITIONS[name] = function
+        signature = inspect.signature(function)
+
+        def make(*args: P.args, **kwargs: P.kwargs) -> Condition:
+            bound = signature.bind(None, *args, **kwargs)
+            bound.apply_defaults()
+            arguments = dict(list(bound.arguments.items())[1:])
+            return Condition(name, arguments, text.format(**arguments))
+
+        make.__doc__ = function.__doc__
+        return make
+
+    return register
+
+
+def invariant(requirement: str) -> Callable[[Invariant], Invariant]:
+    """Registers a check of every change in every scenario. It returns None, or `seen(True, ...)` for a violation."""
+
+    def register(function: Invariant) -> Invariant:
+        INVARIANTS.append((requirement, function))
+        return function
+
+    return register

@@ -1,0 +1,124 @@
+"""Tells a history's entries in words, and picks the few that led to a finding."""
+
+import collections
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from gpuconform.judge.verdicts import Finding
+from gpuconform_clusters.kinds import NODE, POD, Obj
+from gpuconform_fixtures.history import Entry
+from gpuconform_fixtures.objects import annotations_of, is_probe, is_terminating, name_of, node_of, requests_of, uid_of
+from gpuconform_fixtures.state import Change, State
+
+_SHOWN = {"subject": 10, "fault": 3, "context": 3}
+MARK = "  <--"
+_USUAL_LABEL = re.compile(r"kubernetes\.io/|^gpuconform\.io/(run|pool|scenario)$")
+_ORDINARY = ("cpu", "memory", "ephemeral-storage", "pods")
+_UNTOLD = (
+    "header",
+    "object",
+    "write",
+    "open",
+    "close",
+    "settling",
+    "settled",
+    "log",
+    "end",
+    "crash",
+    "trouble",
+    "skip",
+)
+
+
+def writes_before(finding: Finding, history: Iterable[Entry]) -> list[str]:
+    """The last lines up to the finding. Each sort has a number of its own, so that chatter cannot hide a fault."""
+    state = State()
+    lines = {sort: collections.deque[tuple[int, str]](maxlen=most) for sort, most in _SHOWN.items()}
+    for entry in history:
+        if entry["seq"] > finding.seq:
+            break
+        state.apply(entry)
+        offends = entry["seq"] == finding.seq
+        if (text := describe(state)) and (sort := "subject" if offends else _sort(state, text, finding.about)):
+            lines[sort].append((entry["seq"], f"{entry['at']:7.3f} s  {text}{MARK if offends else ''}"))
+    return [line for _, line in sorted(each for sort in lines.values() for each in sort)]
+
+
+def describe(state: State) -> str:
+    """The latest entry in a line, or nothing if it is not worth one."""
+    entry, change = state.entry, state.change
+    if change:
+        told = "" if is_probe(change.new) else ", ".join(_differences(change, state))
+        return told and f"{change.new.get('kind', change.kind)} {name_of(change.new)} {told}"
+    if entry["type"] == "fault":
+        return f"fault {entry['action']}: {entry['fault']}"
+    if entry["type"] == "request":
+        target = "/".join(filter(None, (entry["resource"], entry["name"], entry["subresource"])))
+        return f"fault: {entry['role']}'s {entry['method']} of {target} {entry['fault']}" if "fault" in entry else ""
+    if entry["type"] in _UNTOLD:
+        return ""
+    details = {key: value for key, value in entry.items() if key not in ("seq", "at", "type")}
+    return f"{entry['type']}: {entry.get('text') or _pairs(details)}"
+
+
+def requests(pod: Obj) -> dict[str, float]:
+    """What a pod asks for, beside what every pod does."""
+    return {key: value / 1000 for key, value in requests_of(pod).items() if value and key not in _ORDINARY}
+
+
+def _sort(state: State, text: str, names: list[str]) -> str:
+    change = state.change
+    if change is None:
+        return "fault" if state.entry["type"] == "fault" else "subject"
+    if change.kind == POD.key and text == f"Pod {name_of(change.new)} phase=Running":
+        return ""
+    if change.kind == NODE.key:  # its annotations are locks and heartbeats, mostly
+        return "context" if change.old and annotations_of(change.old) != annotations_of(change.new) else "subject"
+    return "subject" if not names or name_of(change.new) in names else "context"
+
+
+def _differences(change: Change, state: State) -> Iterator[str]:
+    new, by_kit = change.new, " by the kit"
+    if change.old is None:
+        room = {key: value for key, value in _facts(new).items() if key.startswith("allocatable ")}
+        if change.kind == POD.key:
+            room = {key: f"{value:g}" for key, value in requests(new).items()}
+            room |= {"priority": new["spec"]["priority"]} if new["spec"].get("priority") else {}
+        labels = new["spec"].get("nodeSelector") if change.kind == POD.key else new["metadata"].get("labels")
+        if change.kind in (POD.key, NODE.key):
+            word = "selector" if change.kind == POD.key else "label"
+            room |= {f"{word} {key}": value for key, value in (labels or {}).items() if not _USUAL_LABEL.search(key)}
+        yield "created" + (f" with {_pairs(room)}" if room else "")
+    elif change.starts_deletion:
+        who = by_kit if uid_of(new) in state.deleted_by_kit else " by the implementation"
+        yield ("deleted" if change.deleted else "told to terminate") + who
+    elif change.deleted and is_terminating(new):
+        yield "is gone"
+    if change.is_bind:
+        yield f"bound to {node_of(new)}" + (by_kit if uid_of(new) in state.planted else "")
+    if change.old:
+        before, after = _facts(change.old), _facts(new)
+        if changed := {key: after.get(key, "(removed)") for key in before | after if before.get(key) != after.get(key)}:
+            yield _pairs(changed)
+
+
+def _facts(obj: Obj) -> dict[str, Any]:
+    """The fields that scheduling is about."""
+    spec, status = obj.get("spec") or {}, obj.get("status") or {}
+    facts = {
+        **annotations_of(obj),
+        **{key: status.get(key) for key in ("phase", "reason", "nodeName", "nominatedNodeName", "attachedTo")},
+        **{f"allocatable {key}": value for key, value in status.get("allocatable", {}).items() if key not in _ORDINARY},
+        "cordoned": spec.get("unschedulable"),
+        "taints": [taint["key"] for taint in spec.get("taints", ())],
+        "gates": [gate["name"] for gate in spec.get("schedulingGates", ())],
+    }
+    for each in status.get("conditions") or ():
+        if obj.get("kind") != "Pod" and "type" in each:
+            facts[each["type"]] = f"{each.get('status')}/{each.get('reason', '')}"
+    return {key: value for key, value in facts.items() if value not in (None, [])}
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={str(value)[:80]}" for key, value in values.items())[:400]

@@ -1,0 +1,181 @@
+"""Judges a history, one entry at a time. The live run and `gpuconform check` feed the same entries to the same code.
+
+A scenario's checks are in the history as `open` and `close` entries. The mode says what a check means:
+
+    never       failed if the condition holds at any entry in between
+    eventually  failed if it holds at none
+    rest        failed if it does not hold at the close
+    control     inconclusive if it holds at none; it shows that the implementation was alive
+    given       inconclusive if it holds at none; the scenario could not be prepared
+    attempt     no effect
+"""
+
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gpuconform.checks import load_checks
+from gpuconform.judge.conditions import INVARIANTS, Condition, Seen, UnknownCondition
+from gpuconform.judge.verdicts import Finding, Outcome, Verdict
+from gpuconform.judge.view import View
+from gpuconform_fixtures.history import Damaged, Entry, read_history
+
+Mode = Literal["never", "eventually", "rest", "control", "given", "attempt"]
+
+
+@dataclass
+class _Check:
+    mode: Mode
+    condition: Condition
+    requirement: str
+    expires: float | None
+    last: Seen = Seen(False, "")  # noqa: RUF009
+    done: bool = False
+
+
+class Judge:
+    def __init__(self) -> None:
+        load_checks()
+        self.view = View()
+        self.requirement = ""
+        self.findings: list[Finding] = []
+        self._doubts: list[str] = []
+        self._skipped: Outcome | None = None
+        self._open: dict[int, _Check] = {}
+        self._blind = False
+        self._exercised = False
+        self._needs_control = False
+
+    @property
+    def is_decided(self) -> bool:
+        """Nothing that the scenario still does could make it pass."""
+        return bool(self._doubts) or any(
+            each.kind != "invariant" or each.requirement == self.requirement for each in self.findings
+        )
+
+    def is_met(self, check: int) -> bool:
+        return self._open[check].last.holds
+
+    def feed(self, entry: Entry) -> None:
+        try:
+            self.view.apply(entry)
+            if not self._blind:
+                self._judge(entry)
+        except UnknownCondition as error:
+            self._go_blind(
+                f"The history uses the condition {error}, which is not loaded: name its file with --scenarios."
+            )
+        except Exception:  # a fault in a check must not stop the recorder, nor let the scenario pass
+            self._go_blind(f"The kit failed to judge entry {entry.get('seq')}: {traceback.format_exc(limit=-1)}")
+
+    def outcome(self) -> Outcome:
+        own = [each for each in self.findings if each.requirement == self.requirement]
+        doubts = list(self._doubts)
+        if own:
+            return Outcome(verdict=Verdict.FAILED, message=own[0].message, findings=self.findings)
+        if self._skipped and not doubts:
+            return self._skipped.model_copy(update={"findings": self.findings})
+        if self.findings and self.is_decided:
+            doubts.append(f"The scenario ended early, because {self.findings[-1].requirement} was broken in it.")
+        if self._open:
+            doubts.append("The scenario ended with a check still open.")
+        if not self._exercised:
+            doubts.append("The scenario checked nothing.")
+        if self._needs_control:
+            doubts.append("Nothing happened, but no control showed afterwards that the implementation was alive.")
+        if doubts:
+            return Outcome(verdict=Verdict.INCONCLUSIVE, message=doubts[0], findings=self.findings)
+        return Outcome(verdict=Verdict.PASSED, findings=self.findings)
+
+    def _judge(self, entry: Entry) -> None:
+        match entry["type"]:
+            case "header":
+                self.requirement = entry["requirement"]
+            case "gap":
+                self._go_blind(f"The history has a gap in the watch of {entry['kind']}: {entry['why']}")
+                return
+            case "trouble":
+                self._doubts.append(entry["message"])
+            case "skip":
+                self._skipped = Outcome(verdict=entry["verdict"], message=entry["message"])
+            case "crash":
+                self._blame("crash", self.requirement, Seen(True, entry["message"]), entry)
+            case "assertion":
+                self._find("violation", self.requirement, Seen(True, entry["message"]))
+            case "open":
+                expires = entry["at"] + entry["within"] if entry.get("within") else None
+                requirement = entry.get("requirement") or self.requirement
+                self._open[entry["check"]] = _Check(
+                    entry["mode"], Condition(**entry["condition"]), requirement, expires
+                )
+        if change := self.view.change:
+            for requirement, check in INVARIANTS:
+                if broken := check(self.view, change):
+                    self._find("invariant", requirement, broken)
+        for each in self._open.values():
+            self._evaluate(each, entry)
+        if entry["type"] == "close":
+            self._close(self._open.pop(entry["check"]), entry)
+
+    def _evaluate(self, check: _Check, entry: Entry) -> None:
+        if check.done:
+            return
+        check.last = check.condition(self.view)
+        check.done = check.last.holds and check.mode != "rest"
+        if check.done and check.mode == "never":
+            if check.expires is not None and entry["at"] > check.expires:
+                self._doubts.append(f"The scenario ran too slowly to stay within a time limit: {check.last.text}.")
+            else:
+                self._find("violation", check.requirement, check.last)
+
+    def _close(self, check: _Check, entry: Entry) -> None:
+        self._exercised |= check.mode in ("never", "eventually", "rest")
+        if check.mode == "never":
+            self._needs_control = not entry.get("controlled")
+        elif check.last.holds:
+            self._needs_control &= check.mode not in ("control", "eventually", "rest")
+        elif check.mode != "attempt":
+            waited = f" within {entry['deadline']:g} s of the last progress" if entry.get("deadline") else ""
+            waited = f" within {entry['waited']:.0f} s, though writes went on" if entry.get("capped") else waited
+            text = f"Expected{waited}: {check.condition.text}. Seen: {check.last.text}"
+            if check.mode in ("control", "given"):
+                lead = "The control failed" if check.mode == "control" else "The scenario could not be prepared"
+                self._doubts.append(f"{lead}. {text}.")
+            else:
+                kind: Literal["deadline", "violation"] = "deadline" if waited else "violation"
+                self._blame(kind, check.requirement, Seen(True, text, check.last.about), entry)
+
+    def _blame(
+        self, kind: Literal["deadline", "violation", "crash"], requirement: str, what: Seen, entry: Entry
+    ) -> None:
+        """Something did not happen, or a process gave up: the implementation's fault only if the cluster was well."""
+        if entry.get("stalled"):
+            self._doubts.append(
+                f"The cluster stalled for {entry['stalled']:.1f} s, so this proves nothing. {what.text}"
+            )
+        elif not self._doubts or kind == "crash":
+            self._find(kind, requirement, what)
+
+    def _find(self, kind: Literal["violation", "invariant", "deadline", "crash"], requirement: str, what: Seen) -> None:
+        if any((each.requirement, each.kind) == (requirement, kind) for each in self.findings):
+            return
+        text = what.text if kind == "crash" else what.text[:1].upper() + what.text[1:].rstrip(".") + "."
+        seq, at = self.view.entry["seq"], self.view.entry["at"]
+        about = list(dict.fromkeys(what.about))
+        self.findings.append(Finding(requirement=requirement, kind=kind, message=text, seq=seq, at=at, about=about))
+
+    def _go_blind(self, why: str) -> None:
+        self._blind = True
+        self._doubts.append(why)
+
+
+def judge_file(path: Path) -> tuple[Judge, Outcome]:
+    """Judges a saved history. A damaged one shows nothing, either way."""
+    judge = Judge()
+    try:
+        for entry in read_history(path):
+            judge.feed(entry)
+    except Damaged as error:
+        return judge, Outcome(verdict=Verdict.INCONCLUSIVE, message=f"The history cannot be trusted: {error}.")
+    return judge, judge.outcome()

@@ -1,0 +1,1 @@
+"""The pytest plugin. It is loaded only for a run that names a target or the kit."""

@@ -1,0 +1,114 @@
+"""Options, collection and fixtures."""
+
+import random
+from typing import Any
+
+import pytest
+
+from gpuconform import sites
+from gpuconform.drivers import driver_class
+from gpuconform.options import Options
+from gpuconform.plugin.reporter import Reporter
+from gpuconform.plugin.runner import SCENARIO, Runner
+from gpuconform.requirements import select
+from gpuconform.scenario import ATTRIBUTE, Scenario
+from gpuconform.target.load import load_target
+from gpuconform.world import World
+from gpuconform_clusters.children import die_with_parent
+from gpuconform_clusters.errors import BadInput
+
+_OPTIONS = pytest.StashKey[Options]()
+_RUNNER = pytest.StashKey[Runner]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gpuconform")
+    group.addoption("--target", dest="gpuconform_target", default="reference", help="a target file or a bundled name")
+    Options.declare(group.addoption)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    options = config.stash[_OPTIONS] = Options.parsed(config.option, config.option.gpuconform_target)
+    worker = getattr(config, "workerinput", {}).get("workerid")
+    try:
+        target = load_target(options.target, options.cluster, own_ids=True)
+        sites.check_options(options, len(getattr(config.option, "tx", None) or ()))
+        if worker:
+            die_with_parent()
+        elif not (config.option.collectonly or config.option.help):
+            config.pluginmanager.register(Reporter(config, options, target), "gpuconform-reporter")
+    except BadInput as error:
+        pytest.exit(str(error), returncode=2)
+    config.stash[_RUNNER] = Runner(options, target, worker or "main")
+    config.pluginmanager.register(config.stash[_RUNNER], "gpuconform-runner")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if scenarios := getattr(metafunc.function, ATTRIBUTE, None):
+        ids = ["-".join(filter(None, (each.requirement.id, each.case_name))) for each in scenarios]
+        metafunc.parametrize("_gpuconform_scenario", scenarios, ids=ids, indirect=True)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    options = config.stash[_OPTIONS]
+    for item in items:
+        if scenario := getattr(getattr(item, "callspec", None), "params", {}).get("_gpuconform_scenario"):
+            item.stash[SCENARIO] = scenario
+    if options.only is not None:
+        ids = {item: item.stash[SCENARIO].requirement.id for item in items if SCENARIO in item.stash}
+        try:
+            chosen = select(options.only, dict.fromkeys(ids.values()))
+        except BadInput:
+            chosen = []  # the reporter says why
+        config.hook.pytest_deselected(items=[item for item in items if ids.get(item) not in chosen])
+        items[:] = [item for item in items if ids.get(item) in chosen]
+    if options.seed:
+        random.Random(options.seed).shuffle(items)
+    # Together and last, because going through the fault proxy takes a restart of the implementation.
+    items.sort(key=lambda item: SCENARIO in item.stash and item.stash[SCENARIO].proxy)
+
+
+@pytest.fixture(autouse=True)
+def _gpuconform_scenario(request: pytest.FixtureRequest) -> Scenario | None:
+    if SCENARIO not in request.node.stash:
+        return None
+    request.config.stash[_RUNNER].trial().prepare()
+    return request.node.stash[SCENARIO]  # type: ignore[no-any-return]
+
+
+@pytest.fixture
+def case(_gpuconform_scenario: Scenario) -> Any:
+    """The value of the current case, for a scenario that is declared with `cases`."""
+    return _gpuconform_scenario.case
+
+
+@pytest.fixture
+def world(request: pytest.FixtureRequest, _gpuconform_scenario: Scenario | None) -> World:
+    """The scenario's nodes, pods and faults, and its ways to wait."""
+    if _gpuconform_scenario is None:
+        pytest.fail("a test that uses the kit's fixtures needs the decorator @requirement(...)", pytrace=False)
+    return request.config.stash[_RUNNER].trial().world
+
+
+@pytest.fixture
+def gangs(world: World) -> Any:
+    """Submits gangs in the target's dialect."""
+    return world.driver(driver_class("gangs"))
+
+
+@pytest.fixture
+def shares(world: World) -> Any:
+    """Nodes with cards, and pods that ask for shares of them."""
+    return world.driver(driver_class("shares"))
+
+
+@pytest.fixture
+def plugin(world: World) -> Any:
+    """Nodes that run the target's device plugin."""
+    return world.driver(driver_class("plugin"))
+
+
+@pytest.fixture
+def claims(world: World) -> Any:
+    """Classes, claims and VMs."""
+    return world.driver(driver_class("claims"))

@@ -1,0 +1,149 @@
+"""Runs scenarios in one pytest process, and turns each verdict into pytest's outcome."""
+
+import contextlib
+import dataclasses
+from collections.abc import Generator
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from gpuconform.judge.verdicts import Verdict
+from gpuconform.lab import Lab, Trial, started_cluster
+from gpuconform.options import Options
+from gpuconform.report.build import results_of
+from gpuconform.report.model import ScenarioResult, Try
+from gpuconform.report.text import explain
+from gpuconform.scenario import Scenario
+from gpuconform.target.model import Target
+from gpuconform.waiting import ScenarioOver
+from gpuconform_clusters.errors import CannotStage, StartError
+
+SCENARIO = pytest.StashKey[Scenario]()
+PROPERTY = "gpuconform"
+
+
+class Runner:
+    def __init__(self, options: Options, target: Target, worker: str) -> None:
+        self._options = options
+        self._target = target
+        self._worker = worker
+        self._stack = contextlib.ExitStack()
+        self._lab: Lab | None = None
+        self._problem = ""
+        self._kubernetes = ""
+        self._trial: Trial | None = None
+        self._ended: Try | None = None
+
+    def trial(self) -> Trial:
+        if self._trial is None:
+            pytest.skip("the scenario is not run")
+        return self._trial
+
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        if SCENARIO not in item.stash:
+            return None
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        scenario = item.stash[SCENARIO]
+        reports, first = self._try(item, nextitem, "")
+        tries = [first]
+        if self._lab and self._lab.may_repeat(scenario, first):
+            item._initrequest()  # type: ignore[attr-defined]
+            reports, second = self._try(item, nextitem, "again")
+            tries.append(second)
+        result = ScenarioResult(
+            name=scenario.name,
+            requirement=scenario.requirement.id,
+            tries=tries,
+            file="" if scenario.function.__module__.startswith("gpuconform.") else str(item.path),
+        )
+        for report in self._with_outcome(item, reports, result):
+            item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        try:
+            yield
+        except (Exception, ScenarioOver, pytest.skip.Exception) as error:
+            if not self._end(error):
+                raise
+            pytest.skip("the scenario ended during its set-up")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        try:
+            yield
+        except (Exception, ScenarioOver, pytest.skip.Exception, pytest.fail.Exception) as error:
+            if not self._end(error):
+                raise
+        else:
+            self._end(None)
+
+    def pytest_sessionfinish(self) -> None:
+        with self._stack:
+            self._end(KeyboardInterrupt())
+
+    def _end(self, error: BaseException | None) -> bool:
+        trial, self._trial = self._trial, None
+        if isinstance(error, pytest.skip.Exception):
+            error = CannotStage(error.msg)
+        elif isinstance(error, pytest.fail.Exception):
+            error = AssertionError(error.msg).with_traceback(error.__traceback__)
+        if trial:
+            self._ended = trial.end(error)
+        return trial is not None
+
+    def _try(self, item: pytest.Item, nextitem: pytest.Item | None, label: str) -> tuple[list[pytest.TestReport], Try]:
+        scenario = item.stash[SCENARIO]
+        if why := self._target.why_unsupported(scenario.requirement):
+            self._ended = Try(verdict=Verdict.UNSUPPORTED, message=why)
+        elif lab := self._started_lab(item.session):
+            self._trial = lab.begin(scenario, label=label)
+        else:
+            self._ended = Try(verdict=Verdict.INCONCLUSIVE, message=self._problem)
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+        self._end(CannotStage("pytest did not call the scenario."))
+        assert self._ended
+        return reports, self._ended
+
+    def _started_lab(self, session: pytest.Session) -> Lab | None:
+        if self._lab or self._problem:
+            return self._lab
+        scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
+        supported = [each for each in scenarios if not self._target.why_unsupported(each.requirement)]
+        try:
+            cluster = self._stack.enter_context(started_cluster(self._options, self._target, self._worker))
+            self._kubernetes = cluster.version()
+            drivers = {name for each in supported for name in each.drivers}
+            self._lab = self._stack.enter_context(Lab(self._options, self._target, cluster, drivers))
+        except StartError as error:
+            self._problem = str(error)
+            self._stack.close()
+        return self._lab
+
+    def _with_outcome(
+        self, item: pytest.Item, reports: list[pytest.TestReport], result: ScenarioResult
+    ) -> list[pytest.TestReport]:
+        requirement = item.stash[SCENARIO].requirement
+        report = next((each for each in reports if each.when == "call"), reports[0])
+        results = results_of(
+            [result], {requirement.id: requirement}, self._target.file.expected_failures, self._options
+        )
+        verdicts = {each.verdict for each in results}
+        text = "\n\n".join(explain(each) for each in results if each.verdict != Verdict.PASSED)
+        if verdicts & {Verdict.FAILED, Verdict.INCONCLUSIVE}:
+            report.outcome, report.longrepr = "failed", text
+        elif Verdict.EXPECTED_FAILURE in verdicts:
+            report.outcome, report.longrepr, report.wasxfail = "skipped", text, "listed in the target file"
+        elif Verdict.PASSED not in verdicts:
+            reason = f"{results[0].verdict}: {results[0].message}"
+            report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] or 0, reason)
+        news = {
+            "result": result.model_dump(mode="json"),
+            "requirement": dataclasses.asdict(requirement),
+            "problem": self._problem,
+            "kubernetes": self._kubernetes,
+        }
+        setattr(report, PROPERTY, news)
+        return reports

@@ -1,0 +1,1 @@
+"""The report of a run, in each of its forms."""

@@ -1,0 +1,194 @@
+"""Replays a history into the lanes of a timeline: what each node, card, pod and claim was, from when to when."""
+
+import collections
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpuconform.cards import GIB, Malformed, charges
+from gpuconform.judge.evidence import describe, requests
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import NODE, POD, Obj
+from gpuconform_fixtures import objects
+from gpuconform_fixtures.history import Damaged, Entry
+from gpuconform_fixtures.objects import name_of, uid_of
+from gpuconform_fixtures.state import Change
+
+_MODES = {"never": "never", "eventually": "eventually", "rest": "expected", "control": "control", "given": "given"}
+_PHASES = {"Pending": "waiting", "Lost": "evicted", "Failed": "ended", "Succeeded": "ended"}
+
+
+@dataclass
+class Span:
+    start: float
+    style: str
+    text: str
+    end: float | None = None
+
+
+class Event(NamedTuple):
+    seq: int
+    at: float
+    text: str
+
+
+@dataclass
+class Lane:
+    kind: str
+    """check, fault, node, card, pod or other"""
+    name: str
+    label: str
+    node: str = ""
+    asks: str = ""
+    spans: list[Span] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+    def become(self, at: float, style: str = "", text: str = "") -> None:
+        """With no style, the lane is empty from now on."""
+        if self.spans and (last := self.spans[-1]).end is None:
+            if (last.style, last.text) == (style, text):
+                return
+            last.end = at
+        if style:
+            self.spans.append(Span(at, style, text))
+
+
+class Replay:
+    def __init__(self, history: Iterable[Entry]) -> None:
+        self.lanes: dict[tuple[str, str], Lane] = {}
+        self.events: list[Event] = []
+        self.log: list[Entry] = []
+        self.end = 0.0
+        self._view = View()
+        self._checks: dict[int, Lane] = {}
+        self._settling = False
+        with contextlib.suppress(Damaged):  # what is left of it is still worth showing
+            for entry in history:
+                self._view.apply(entry)
+                self._add(entry)
+
+    def _lane(self, kind: str, key: str, name: str = "", label: str = "") -> Lane:
+        return self.lanes.setdefault((kind, key), Lane(kind, name or key, label or name or key))
+
+    def _add(self, entry: Entry) -> None:
+        if entry["type"] == "log":
+            self.log.append(entry)
+            return
+        at, change, lane = entry["at"], self._view.change, None
+        self.end = at if entry["type"] != "end" else self.end
+        if change:
+            lane = None if objects.is_probe(change.new) else self._change(change, at)
+        elif entry["type"] in ("open", "close", "settling", "settled"):
+            self._check(entry)
+        elif entry["type"] in ("fault", "request") and "fault" in entry:
+            lane = self._lane("fault", entry["fault"], label="fault")
+            if "action" in entry:
+                lane.become(at, "fault" if entry["action"] == "on" else "", entry["fault"])
+        if text := describe(self._view):
+            self.events.append(Event(entry["seq"], at, text))
+            (lane or self._lane_of_note(entry)).events.append(self.events[-1])
+
+    def _lane_of_note(self, entry: Entry) -> Lane:
+        """A grant belongs to its pod, and a registration to its node."""
+        pod, node = self.lanes.get(("pod", str(entry.get("uid")))), self.lanes.get(("node", str(entry.get("node"))))
+        return pod or node or self._lane("other", "other events")
+
+    def _check(self, entry: Entry) -> None:
+        if entry["type"] in ("settling", "settled"):
+            self._settling = entry["type"] == "settling"
+        elif entry["type"] == "close":
+            if lane := self._checks.pop(entry["check"], None):
+                lane.become(entry["at"])
+        elif not self._settling and (mode := _MODES.get(entry["mode"])):
+            depth = next(n for n in range(len(self._checks) + 1) if self._is_free(str(n)))
+            lane = self._checks[entry["check"]] = self._lane("check", str(depth), label="the kit checks")
+            lane.become(entry["at"], "check", f"{mode}: {entry['condition']['text']}")
+
+    def _is_free(self, depth: str) -> bool:
+        return all(lane.name != depth for lane in self._checks.values())
+
+    def _change(self, change: Change, at: float) -> Lane:
+        obj = change.new
+        if change.kind == NODE.key:
+            lane = self._lane("node", name_of(obj), label=f"node {name_of(obj)}")
+            lane.node = name_of(obj)
+        else:
+            kind, word = ("pod", "pod") if change.kind == POD.key else ("other", obj.get("kind", change.kind))
+            lane = self._lane(kind, uid_of(obj), name_of(obj), f"{word} {name_of(obj)}")
+            lane.node = objects.node_of(obj) if kind == "pod" else ""
+            lane.asks = lane.asks or (self._asks(obj) if kind == "pod" else "")
+            lane.become(at, *(() if change.deleted else self._pod(obj) if kind == "pod" else _other(obj)))
+        if ("node", lane.node) in self.lanes:
+            self._measure(lane.node, at)
+        return lane
+
+    def _asks(self, pod: Obj) -> str:
+        parts = [f"{amount:g} {name.rpartition('/')[2]}" for name, amount in requests(pod).items()]
+        return ", ".join(parts + [f"priority {priority}" for priority in [pod["spec"].get("priority")] if priority])
+
+    def _pod(self, pod: Obj) -> tuple[str, str]:
+        if objects.is_finished(pod):
+            return "ended", objects.phase_of(pod).lower()
+        if objects.is_terminating(pod):
+            return ("evicted", "evicted") if self._view.is_evicted(uid_of(pod)) else ("ended", "terminating")
+        if not objects.node_of(pod):
+            return "waiting", "gated" if pod["spec"].get("schedulingGates") else "waiting"
+        text = "bound by the kit" if uid_of(pod) in self._view.planted else "bound"
+        load = self._load(pod, self._view.get(NODE, objects.node_of(pod)))
+        return "bound", ", ".join([text, *(f"{mib / GIB:.3g} GiB of card {index}" for index, mib in load.items())])
+
+    def _measure(self, name: str, at: float) -> None:
+        node, pods = self._view.get(NODE, name), self._view.pods_on(name)
+        cards = self._cards(node)
+        used = collections.Counter[int]()
+        for pod in pods if cards else ():
+            used.update(self._load(pod, node))
+        for index, mib in cards.items():
+            lane = self._lane("card", f"{name}/{index}", label=f"card {index}")
+            lane.node = name
+            lane.become(at, _fullness(used[index], mib), f"{used[index] / GIB:.3g} of {mib / GIB:.3g} GiB")
+        for lane in self.lanes.values():
+            if lane.kind == "card" and lane.node == name and int(lane.name.rpartition("/")[2]) not in cards:
+                lane.become(at)
+        self.lanes["node", name].become(at, *(_node(node, [] if cards else pods, len(cards)) if node else ()))
+
+    def _cards(self, node: Obj | None) -> dict[int, int]:
+        dialect = self._view.areas.share_dialect
+        with contextlib.suppress(Malformed):
+            return {card.index: card.mib for card in dialect.cards(node) if card.mib} if dialect and node else {}
+        return {}
+
+    def _load(self, pod: Obj, node: Obj | None) -> dict[int, int]:
+        dialect = self._view.areas.share_dialect
+        with contextlib.suppress(ValueError, IndexError):  # a decision that cannot be read is the finding's to tell
+            if dialect and node and dialect.has_decision(pod):
+                placement = dialect.placement(pod, dialect.cards(node))
+                return charges(dialect.request(pod), placement, initialised=objects.phase_of(pod) == "Running")
+        return {}
+
+
+def _fullness(used: float, room: float) -> str:
+    return "over" if used > room else "used" if used else "free"
+
+
+def _node(node: Obj, pods: list[Obj], cards: int) -> tuple[str, str]:
+    """A node whose cards have lanes of their own shows only their number."""
+    room = {name: float(amount) for name, amount in objects.allocatable_of(node).items() if "/" in name and not cards}
+    used = {name: sum(objects.requests_of(pod)[name] for pod in pods) / 1000 for name in room}
+    parts = [f"{used[name]:g} of {room[name]:g} {name.rpartition('/')[2]}" for name in room]
+    parts += [f"{cards} card{'s' * (cards > 1)}"] if cards else []
+    parts += ["cordoned"] if node.get("spec", {}).get("unschedulable") else []
+    parts += ["not ready"] if (objects.condition_of(node, "Ready") or {}).get("status", "True") != "True" else []
+    styles = {_fullness(used[name], room[name]) for name in room}
+    return next((style for style in ("over", "used") if style in styles), "free"), ", ".join(parts)
+
+
+def _other(obj: Obj) -> tuple[str, str]:
+    """A claim, a VM or a group: its phase, and its node if it has one."""
+    status = obj.get("status") or {}
+    node = status.get("nodeName")
+    text = " on ".join(str(part) for part in (status.get("phase"), node) if part)
+    if objects.is_terminating(obj):
+        return "ended", f"{text} (terminating)".strip()
+    return _PHASES.get(str(status.get("phase")), "bound" if node else "free"), text

@@ -1,0 +1,114 @@
+"""Results in plain words, shared by the terminal and by every file of the report."""
+
+import collections
+import re
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from gpuconform.judge.verdicts import Verdict
+from gpuconform.report.model import Report, Result
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+AREA_NAMES = {"gang": "Gangs", "share": "Shares", "claims": "Claims", "": "Your own"}
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a name or a log line cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: max(length - 1, 0)] + "…"
+
+
+def name_of(report: Report) -> str:
+    return one_line(f"{report.implementation.name} {report.implementation.version}")
+
+
+def tally(results: Iterable[Result]) -> dict[Verdict, int]:
+    """Worst first."""
+    counts = collections.Counter(each.verdict for each in results)
+    return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+
+
+def counted(results: Iterable[Result]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in tally(results).items()) or "no requirement ran"
+
+
+def standing(report: Report) -> tuple[str, str]:
+    """The verdict on the whole run in a word or two, and the reason in a sentence."""
+    musts = tally(each for each in report.results if each.level == "MUST")
+    if failed := musts.get(Verdict.FAILED):
+        return "not conformant", f"{failed} MUST requirement{'s' * (failed > 1)} failed."
+    if expected := tally(report.results).get(Verdict.EXPECTED_FAILURE):
+        return "not conformant", f"{expected} requirement{'s' * (expected > 1)} failed as the target file expects."
+    if report.conformant:
+        areas = dict.fromkeys(each.area for each in report.results if each.area and each.verdict == Verdict.PASSED)
+        shoulds = sum(each.verdict not in (Verdict.PASSED, Verdict.UNSUPPORTED) for each in report.results)
+        more = f" {shoulds} SHOULD requirement{'s' * (shoulds > 1)} did not." if shoulds else ""
+        return "conformant", f"Every MUST that the target claims passed.{more} Areas: {', '.join(areas)}."
+    if report.problem:
+        return "no verdict", "The run could not start."
+    if report.interrupted:
+        return "partial run", "The run was interrupted."
+    if not report.complete:
+        return "partial run", "Only a part of the suite was run, so this does not show conformance."
+    undecided = musts.get(Verdict.INCONCLUSIVE, 0) + musts.get(Verdict.NOT_RUN, 0)
+    return "no verdict", f"{undecided} MUST requirement{'s' * (undecided != 1)} could not be decided."
+
+
+def facts(report: Report) -> dict[str, str]:
+    """What a reader needs to know of how the verdicts came about."""
+    timing = ", ".join(
+        f"{key} {report.timing[key]:g} s" for key in ("deadline", "cap", "quiet") if key in report.timing
+    )
+    return {
+        "Kit": f"gpuconform {report.kit_version}, {report.command}",
+        "Kubernetes": f"{report.kubernetes_version or 'not reached'}, {report.cluster} cluster",
+        "Seed": str(report.seed),
+        "Deadlines": timing,
+        "Started": f"{report.started.replace('T', ' ').replace('+00:00', ' UTC')}, took {report.seconds:g} s",
+    }
+
+
+def warnings(report: Report) -> list[str]:
+    return [f"{key} is listed as an expected failure, but passed." for key in report.stale_expected_failures]
+
+
+def alike(results: Iterable[Result]) -> list[list[Result]]:
+    """The results that need explaining, worst first. Those with one cause, such as silence, are told together."""
+    groups: dict[tuple[Verdict, str], list[Result]] = collections.defaultdict(list)
+    for result in results:
+        if result.verdict not in (Verdict.PASSED, Verdict.UNSUPPORTED):
+            groups[result.verdict, result.requirement if result.finding else result.message].append(result)
+    return sorted(groups.values(), key=lambda group: list(Verdict).index(group[0].verdict))
+
+
+def explain(result: Result) -> str:
+    lines = [result.message]
+    if result.finding and result.finding.writes:
+        lines += ["What led there:", *(f"  {line}" for line in result.finding.writes)]
+    if result.history:
+        lines += [f"History: {result.history}", f"Repeat:  {result.repeat}"]
+    title = f"{result.requirement} {result.verdict} ({result.level}): {result.summary}"
+    return printable(title + "\n" + textwrap.indent("\n".join(lines), "  "))
+
+
+def explain_all(group: list[Result]) -> str:
+    if len(group) == 1:
+        return explain(group[0])
+    ids = ", ".join(each.requirement for each in group)
+    return printable(f"{ids} {group[0].verdict}\n{textwrap.indent(group[0].message, '  ')}")
+
+
+def summary(report: Report, out: Path) -> str:
+    word = standing(report)[0]
+    ending = "" if word == "partial run" else f" {word.capitalize()}."
+    ending += "" if report.complete or report.problem else " A partial run."
+    lines = [*warnings(report), f"{name_of(report)}: {counted(report.results)}, in {report.seconds:g} s.{ending}"]
+    return printable("\n".join([*lines, f"Report: {out / 'report.html'}"]))

@@ -1,0 +1,82 @@
+"""The `requirement` decorator, and the catalogue of the kit's own scenarios."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from gpuconform.drivers import DRIVERS, driver_class
+from gpuconform.requirements import AREAS, CORE, Requirement, requirements
+
+F = TypeVar("F", bound=Callable[..., None])
+ATTRIBUTE = "gpuconform_scenarios"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    requirement: Requirement
+    function: Callable[..., None]
+    case_name: str = ""
+    case: Any = None
+    proxy: bool = False
+    """The implementation has to reach the API server through the fault proxy."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__.removeprefix("test_") + (f"[{self.case_name}]" if self.case_name else "")
+
+    @property
+    def drivers(self) -> list[str]:
+        return [name for name in inspect.signature(self.function).parameters if name in DRIVERS]
+
+    @property
+    def roles(self) -> set[str]:
+        return {driver_class(name).role for name in self.drivers}
+
+
+def requirement(
+    id: str,
+    *,
+    cases: Mapping[str, Any] | None = None,
+    proxy: bool = False,
+    summary: str = "",
+    level: str = "MUST",
+    area: str = "",
+) -> Callable[[F], F]:
+    """Makes a test function a scenario of a requirement.
+
+    With `cases`, it runs once for each, and gets the value as its argument `case`. A requirement of your own has an id
+    such as ACME-01 and a `summary`; with an `area`, it is unsupported on a target that lacks that table.
+    """
+    known = requirements().get(id)
+    if known is None and not (summary and re.fullmatch(r"[A-Z][A-Z0-9]*-\d+", id)):
+        raise ValueError(f"{id} is not one of the kit's requirements. Your own need an id like ACME-01 and a summary.")
+    if level not in ("MUST", "SHOULD") or area not in ("", *AREAS):
+        raise ValueError(f"{id}: level is MUST or SHOULD, and area is one of {', '.join(AREAS)}.")
+    chosen = known or Requirement(id, level, CORE, "", summary, area)
+
+    def decorate(function: F) -> F:
+        scenarios = [Scenario(chosen, function, name, case, proxy) for name, case in (cases or {"": None}).items()]
+        setattr(function, ATTRIBUTE, [*scenarios, *getattr(function, ATTRIBUTE, ())])
+        return function
+
+    return decorate
+
+
+@functools.cache
+def catalogue() -> list[Scenario]:
+    package = importlib.import_module("gpuconform.scenarios")
+    modules = [
+        importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)
+    ]
+    return [
+        scenario
+        for module in modules
+        for name, value in vars(module).items()
+        if name.startswith("test_") and getattr(value, "__module__", "") == module.__name__
+        for scenario in getattr(value, ATTRIBUTE, ())
+    ]

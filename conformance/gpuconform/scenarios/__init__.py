@@ -1,0 +1,1 @@
+"""The scenarios, one or more for each requirement."""

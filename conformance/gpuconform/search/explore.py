@@ -1,0 +1,194 @@
+"""Runs generated plans until the time is up. A failing one is cut down, tried again at the full deadline, and saved."""
+
+import collections
+import itertools
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from gpuconform.judge.verdicts import Finding, Verdict
+from gpuconform.report.model import Try
+from gpuconform.requirements import requirements
+from gpuconform.search.faults import has_proxy
+from gpuconform.search.generate import plans
+from gpuconform.search.plans import AREAS, Job, Plan
+from gpuconform.search.pool import Pool
+from gpuconform.search.session import Session
+from gpuconform.search.shrink import Shrinker
+
+_SHRINK_SECONDS = 30
+_PASSES_KEPT = 3
+_NEWS_SECONDS = 15
+
+
+class Explorer:
+    def __init__(self, session: Session, seconds: float, *, exit_first: bool) -> None:
+        self._session = session
+        self._seconds = seconds
+        self._exit_first = exit_first
+        families = {id_.partition("-")[0] for id_ in session.chosen}
+        self._chosen = [name for name, area in AREAS.items() if families & set(area.families)]
+        self._areas = [name for name in self._chosen if not self._why_unsupported(name)]
+        self._found: set[str] = set()
+        self._counts = collections.Counter[tuple[str, Verdict]]()
+        self._skipped: dict[str, tuple[Job, list[Try]]] = {}
+        self._serial = itertools.count(1)
+
+    def run(self) -> int:
+        return self._session.run(self._areas, self._explore, most=16)
+
+    def _why_unsupported(self, area: str) -> str | None:
+        return self._session.target.why_unsupported(requirements()[AREAS[area].home])
+
+    def _explore(self, pool: Pool) -> None:
+        session = self._session
+        for area in self._chosen:
+            if why := self._why_unsupported(area):
+                session.add(AREAS[area].home, area, [Try(verdict=Verdict.UNSUPPORTED, message=why)])
+        if not self._areas:
+            return
+        pool.wait_until_ready()
+        jobs, left = self._jobs(), self._seconds
+        try:
+            while left > 0 and not (self._exit_first and "MUST" in {requirements()[id_].level for id_ in self._found}):
+                start = time.monotonic()
+                failure = self._search(pool, jobs, start + left)
+                left -= time.monotonic() - start
+                if not failure:
+                    break
+                self._report(pool, *failure)
+        finally:
+            self._sum_up()
+
+    def _jobs(self) -> Iterator[Job]:
+        target, seed = self._session.target, self._session.options.seed
+        sources = {area: plans(target, area, seed) for area in self._areas}
+        proxy = any(has_proxy(target, area) for area in self._areas)
+        for number in itertools.count(1):
+            for area, source in sources.items():
+                yield Job(next(source), AREAS[area].home, f"{area}-{number}", proxy)
+
+    def _search(self, pool: Pool, jobs: Iterator[Job], end: float) -> tuple[Job, list[Try], Finding] | None:
+        """Returns the first failure of a requirement that has had none."""
+        session, told = self._session, time.monotonic()
+
+        def goes_on(_: Job) -> bool:
+            undecided = sum(count for (_, verdict), count in self._counts.items() if verdict == Verdict.INCONCLUSIVE)
+            return time.monotonic() < end and not (undecided == self._counts.total() >= 2 * len(self._areas))
+
+        for job, tries in pool.run(itertools.takewhile(goes_on, jobs)):
+            news = session.news(job, tries)
+            verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
+            self._counts[job.plan.area, verdict] += 1
+            if finding := next((each for each in news if each.requirement not in self._found), None):
+                return job, tries, finding
+            self._keep(job, tries, verdict, is_repeat=bool(news))
+            if time.monotonic() - told > _NEWS_SECONDS:
+                told = time.monotonic()
+                session.terminal.say(f"{self._counts.total()} scenarios so far, {max(end - told, 0):.0f} s left")
+        return None
+
+    def _keep(self, job: Job, tries: list[Try], verdict: Verdict, *, is_repeat: bool) -> None:
+        """The report has a few of each kind of result, and each inconclusive one, with its steps to run again."""
+        session, area = self._session, job.plan.area
+        if verdict == Verdict.INCONCLUSIVE:
+            session.terminal.say(f"{job.name} is inconclusive: {tries[-1].message.splitlines()[0]}", "yellow")
+            session.add(job.requirement, job.name, tries, self._repeat_all())
+        elif verdict in (Verdict.NOT_RUN, Verdict.UNSUPPORTED) and area not in self._skipped:
+            self._skipped[area] = job, tries
+        elif verdict == Verdict.PASSED and self._counts[area, verdict] <= _PASSES_KEPT:
+            session.add(job.requirement, job.name, tries, self._repeat_all())
+        elif verdict == Verdict.FAILED and not is_repeat and self._counts[area, verdict] <= _PASSES_KEPT:
+            session.add(tries[-1].findings[0].requirement, job.name, _as_failed(tries), self._repeat_all())
+        else:
+            session.forget(tries)
+
+    def _report(self, pool: Pool, job: Job, tries: list[Try], finding: Finding) -> None:
+        session, say = self._session, self._session.terminal.say
+        self._found.add(finding.requirement)
+        plan = self._ran(job.plan, tries, finding.requirement) or job.plan
+        say(f"{job.name} breaks {finding.requirement} in {len(plan.steps)} steps. Shrinking it.", "bold red")
+        caveat = " It was stopped before it could be run again."
+        try:
+            if smallest := self._confirmed(pool, self._shrunk(pool, job, plan, finding), finding):
+                session.forget(tries)
+                (plan, tries, finding), caveat = smallest, ""
+            else:
+                caveat = " It has not failed a second time, so it may depend on a race."
+        finally:  # also after Ctrl-C
+            path, owner = os.path.relpath(session.save(plan, finding)), session.owner(plan, finding)
+            repeat = session.options.repeat("run", "--scenarios", path, "--only", owner)
+            session.add(owner, job.name, _as_failed(tries), repeat)
+            say(f"Saved as {path}, with {len(plan.steps)} steps.{caveat}")
+
+    def _shrunk(self, pool: Pool, job: Job, plan: Plan, finding: Finding) -> list[Plan]:
+        shrinker, end = Shrinker(plan), time.monotonic() + max(_SHRINK_SECONDS, self._seconds / 5)
+
+        def candidates() -> Iterator[Job]:
+            while time.monotonic() < end and (candidate := shrinker.candidate()):
+                name = f"{job.name}.cut{next(self._serial)}"
+                yield Job(candidate, self._session.owner(plan, finding), name, job.proxy, hasty=True)
+
+        known = 0
+        while known < (known := len(shrinker.failing)):
+            for cut, tries in pool.run(candidates()):
+                shrinker.learn(cut.plan, self._ran(cut.plan, tries, finding.requirement))
+                self._session.forget(tries)
+        return shrinker.failing
+
+    def _confirmed(self, pool: Pool, failing: list[Plan], finding: Finding) -> tuple[Plan, list[Try], Finding] | None:
+        """The smallest that fails twice as it would be saved. Failing that, the smallest that fails once."""
+        session = self._session
+        chosen = [failing[n] for n in dict.fromkeys((len(failing) - 1, max(len(failing) - 3, 0), 0))]
+        jobs = [
+            Job(plan, session.owner(plan, finding), f"small{next(self._serial)}", plan.needs_proxy)
+            for plan in chosen
+            for _ in range(2)
+        ]
+        failures: dict[str, list[tuple[Plan, list[Try], Finding]]] = {str(plan): [] for plan in chosen}
+        ran: list[list[Try]] = []
+        for job, tries in pool.run(jobs):
+            ran.append(tries)
+            if again := _finding(tries, finding.requirement):
+                failures[str(job.plan)].append((job.plan, tries, again))
+            if len(failures[str(chosen[0])]) == 2:
+                break
+        surest = sorted(failures.values(), key=lambda each: -len(each))[0]
+        best = surest[0] if surest else None
+        session.forget([each for tries in ran for each in tries if not best or tries is not best[1]])
+        return best
+
+    def _ran(self, plan: Plan, tries: Sequence[Try], requirement: str) -> Plan | None:
+        """The steps up to the failure."""
+        for tried in tries:
+            if finding := _finding([tried], requirement):
+                steps = plan.steps[: sum(each["seq"] < finding.seq for each in self._session.entries(tried, "step"))]
+                while steps and steps[-1].verb == "check":  # the end of a plan is one
+                    steps = steps[:-1]
+                return plan.of(steps)
+        return None
+
+    def _repeat_all(self) -> str:
+        options = self._session.options
+        return options.repeat("explore", f"--seconds={self._seconds:g}", *options.flags("only"))
+
+    def _sum_up(self) -> None:
+        for area in self._areas:
+            counts = {verdict: self._counts[area, verdict] for verdict in Verdict if self._counts[area, verdict]}
+            told = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+            self._session.terminal.say(f"Generated scenarios of {area}: {told or 'none ran'}.")
+            if counts.keys() & {Verdict.PASSED, Verdict.FAILED, Verdict.INCONCLUSIVE}:
+                self._session.forget(self._skipped[area][1] if area in self._skipped else ())
+            elif area in self._skipped:
+                self._session.add(AREAS[area].home, self._skipped[area][0].name, self._skipped[area][1])
+            elif not self._found:
+                self._session.builder.expect([AREAS[area].home])
+
+
+def _finding(tries: Sequence[Try], requirement: str) -> Finding | None:
+    return next((each for tried in tries for each in tried.findings if each.requirement == requirement), None)
+
+
+def _as_failed(tries: list[Try]) -> list[Try]:
+    """A generated scenario has no requirement of its own. It is filed under the one that it broke."""
+    return [each.model_copy(update={"verdict": Verdict.FAILED}) if each.findings else each for each in tries]

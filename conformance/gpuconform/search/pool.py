@@ -1,0 +1,133 @@
+"""Workers that run plans. Each is a process with a control plane and an implementation of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import multiprocessing.connection
+import signal
+from collections.abc import Iterable, Iterator
+from multiprocessing.connection import Connection
+from typing import Self, cast
+
+from gpuconform.drivers import driver_class
+from gpuconform.judge.verdicts import Verdict
+from gpuconform.lab import Lab, started_cluster
+from gpuconform.options import Options
+from gpuconform.report.model import Try
+from gpuconform.requirements import requirements
+from gpuconform.scenario import Scenario
+from gpuconform.search.plans import AREAS, Job
+from gpuconform.target.model import Target
+from gpuconform.world import World
+from gpuconform_clusters.children import die_with_parent
+from gpuconform_clusters.errors import StartError
+
+_HASTY_SECONDS = 2
+
+
+def run_job(lab: Lab, job: Job) -> list[Try]:
+    """An inconclusive try is repeated once, unless it ended early because something was broken in it."""
+
+    def steps(world: World) -> None:
+        if any(each.verb == "fault" for each in job.plan.steps):
+            lab.spoil()  # harm that shows only later must not be blamed on the next plan
+        with AREAS[job.plan.area].steps(world) as do:
+            if job.hasty and world.probes:
+                start = world.stage.journal.now()
+                world.settle()
+                short = max(_HASTY_SECONDS, 4 * (world.stage.journal.now() - start))
+                limits = {"deadline": min(short, world.timing.deadline), "startup": world.timing.first_contact}
+                world.timing = world.timing.model_copy(update=limits)
+            for each in job.plan.steps:
+                getattr(do, each.verb)(*each.args, **each.keywords)
+
+    steps.__name__ = job.name
+    scenario = Scenario(requirements()[job.requirement], steps, proxy=job.proxy)
+    tries = [lab.run(scenario)]
+    is_silent = driver_class(AREAS[job.plan.area].fixture) in lab.silent
+    if tries[0].verdict == Verdict.INCONCLUSIVE and not (tries[0].findings or job.hasty or is_silent):
+        tries.append(lab.run(scenario, label="again"))
+    return tries
+
+
+class Pool(contextlib.ExitStack):
+    """Use as a context manager, before the process has threads. A worker that cannot start raises StartError."""
+
+    def __init__(self, options: Options, target: Target, areas: Iterable[str], size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.kubernetes = ""
+        self._arguments = options, target, [AREAS[each].fixture for each in areas]
+        self._idle: list[Connection] = []
+        self._busy: dict[Connection, Job | None] = {}
+
+    def __enter__(self) -> Self:
+        context, processes = multiprocessing.get_context("fork"), []
+        for number in range(self.size):
+            ours, theirs = context.Pipe()
+            name = f"gw{number}" if self.size > 1 else "main"
+            processes.append(context.Process(target=_work, args=(theirs, name, *self._arguments)))
+            processes[-1].start()
+            theirs.close()
+            self._busy[ours] = None
+        for process in processes:
+            self.callback(process.join)
+        for process in processes:
+            self.callback(process.terminate)
+        return self
+
+    def wait_until_ready(self) -> None:
+        while not self._idle:
+            self._receive()
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, list[Try]]]:
+        """In the order in which they end. A job is asked for only when a worker is free for it."""
+        waiting, sent = iter(jobs), list[Job]()
+        is_over = False
+        while not is_over or sent:
+            while self._idle and not is_over:
+                if job := next(waiting, None):
+                    sent.append(job)
+                    self._idle[-1].send(job)
+                    self._busy[self._idle.pop()] = job
+                is_over = job is None
+            if sent or not is_over:
+                job, tries = self._receive()
+                if job and any(job is each for each in sent):  # else an earlier caller has lost interest in it
+                    sent.remove(job)
+                    yield job, tries
+
+    def _receive(self) -> tuple[Job | None, list[Try]]:
+        worker = cast(Connection, multiprocessing.connection.wait(list(self._busy))[0])
+        try:
+            answer = worker.recv()
+        except (EOFError, OSError):
+            raise StartError("A worker ended unexpectedly.") from None
+        if isinstance(answer, StartError):
+            raise answer
+        self._idle.append(worker)
+        if (job := self._busy.pop(worker)) is None:
+            self.kubernetes = answer
+            return None, []
+        return job, answer
+
+
+def _work(parent: Connection, name: str, options: Options, target: Target, drivers: list[str]) -> None:
+    """Ctrl-C is left to the parent, whose SIGTERM then interrupts the worker just once."""
+
+    def leave(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    die_with_parent()
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, leave)
+    with contextlib.suppress(KeyboardInterrupt):
+        try:
+            with started_cluster(options, target, name) as cluster, Lab(options, target, cluster, drivers) as lab:
+                parent.send(cluster.version())
+                while True:
+                    parent.send(run_job(lab, parent.recv()))
+        except StartError as error:
+            parent.send(StartError(str(error)))

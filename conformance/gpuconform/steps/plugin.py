@@ -1,0 +1,114 @@
+"""Steps for a device plugin, with the kit as the scheduler. Pods come one at a time, so no call is ambiguous."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gpuconform.drivers.gpu_nodes import Wish
+from gpuconform.drivers.plugin import Plugin
+from gpuconform.judge.conditions import Condition
+from gpuconform.steps.base import Steps, step
+from gpuconform_clusters.kinds import Obj
+from gpuconform_clusters.processes import PLUGIN
+from gpuconform_fixtures.faults.rules import Request
+
+if TYPE_CHECKING:
+    from gpuconform.world import World
+
+
+class PluginSteps(Steps):
+    """Each step but `fault` ends with a check."""
+
+    role = PLUGIN
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._driver = world.driver(Plugin)
+        self._pods: dict[str, Obj] = {}
+        self._has_node = False
+
+    @step
+    def node(self, name: str, cards: int = 2, *, mib: int = 16384) -> None:
+        """The one node, whose plugin is started again if it exits."""
+        if self._has_node:
+            raise ValueError("these steps have one node")
+        self._take(name)
+        self._driver.start(Wish([mib] * cards, restarts=True))
+        self._has_node = True
+        ready = self._driver.is_ready
+        if self._fault:
+            self.world.happens(ready | self._fault.has_struck, deadline=self.world.timing.first_contact)
+        if not self._was_killed():
+            self._require(ready, "HAND-01", extra=self.world.timing.startup)
+        self._come_to_rest()
+
+    @step
+    def pod(self, name: str, *sixteenths: int, card: int = 0, init: int = 0, slow: bool = False) -> None:
+        """A decided pod with an app container for each part of a card. A `slow` one stays Pending after its grant."""
+        plugin, world = self._driver, self.world
+        self._revive()
+        asks = [*([plugin.part(init, "init")] if init else []), *map(plugin.part, sixteenths)]
+        if slow:
+            plugin.node.keep_pending(name)
+        pod = self._pods[name] = plugin.place(*asks, card=card % len(plugin.node.cards), name=self._take(name))
+        rule = "HAND-18" if init else "HAND-17" if len(asks) > 1 else "HAND-03"
+        self._require(plugin.answered(pod), rule)
+        world.given(plugin.answered(pod))  # the kubelet fails a pod whose plugin has died
+        world.expect(plugin.only_own_cards(pod), requirement="HAND-04")
+        world.expect(plugin.right_amounts(pod), requirement="HAND-05")
+        if not self._was_killed() and not (self._fault and self._fault.kind in ("lag", "break")):
+            world.expect(plugin.granted(pod), requirement=self._blamed(rule))
+            self._require(plugin.acknowledged(pod), rule)
+            if plugin.takes_lock and plugin.claims("node-lock"):
+                self._require(plugin.unlocked, "HAND-20")
+        self._come_to_rest()
+
+    @step
+    def stray(self, name: str, sixteenths: int) -> None:
+        """A pod that is bound with no decision. It must get no card, whatever came before it."""
+        plugin = self._driver
+        self._revive()
+        pod = plugin.bind(plugin.create(plugin.part(sixteenths), name=self._take(name)), lock=False)
+        self.world.given(plugin.answered(pod))
+        self.world.expect(plugin.only_own_cards(pod), requirement="HAND-06" if self._pods else "HAND-07")
+        self._come_to_rest()
+        plugin.remove(pod)
+
+    @step
+    def end(self, pod: str) -> None:
+        self._driver.remove(self._pods[pod])
+
+    def _begin(self) -> None:
+        self.world.stage.journal.note("steps", text="steps for a device plugin begin")
+
+    def _require(self, condition: Condition, requirement: str, *, extra: float = 0) -> None:
+        """A plugin that the kit has killed owes nothing until it is back."""
+        if self._fault and self._fault.kind == "kill":
+            condition |= self._fault.has_struck
+        self.world.eventually(condition, extra=extra, requirement=self._blamed(requirement))
+
+    def _blamed(self, requirement: str) -> str:
+        return "HAND-27" if self._fault and self._fault.hit and self._fault.kind != "kill" else requirement
+
+    def _was_killed(self) -> bool:
+        return bool(self._fault and self._fault.kind == "kill" and self._fault.hit)
+
+    def _revive(self) -> None:
+        if self._was_killed():
+            self._come_to_rest()
+
+    def _come_to_rest(self) -> None:
+        if not (fault := self._fault):
+            return
+        if fault.is_waiting:
+            self.world.happens(fault.has_struck, deadline=self.world.timing.quiet)
+        if fault.disarm():
+            self.world.given(fault.has_struck)
+        fault.lift()
+        self._fault = None
+        if fault.killed and self._has_node:
+            self._driver.node.restart_plugin()
+            self.world.eventually(self._driver.is_ready, extra=self.world.timing.startup, requirement="HAND-16")
+
+    def _concerns(self, request: Request) -> bool:
+        return request.role == PLUGIN and request.resource not in ("events", "leases")

@@ -1,0 +1,1 @@
+"""The target file: how a vendor describes an implementation."""

@@ -1,0 +1,38 @@
+"""Every time-out of the kit."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from gpuconform.files import Model, Seconds
+
+Positive = Annotated[Seconds, Field(gt=0)]
+
+
+class Timing(Model):
+    deadline: Positive = Field(default=20, description="How long after the last progress something may take.")
+    cap: Positive = Field(default=120, description="The longest wait while progress goes on; never below the deadline.")
+    quiet: Positive = Field(
+        default=0.4, description="How long nothing has to progress before `never` ends. A slow probe stretches it."
+    )
+    startup: Seconds = Field(
+        default=0, description="How long a process may take to be ready and to serve a probe; at least the deadline."
+    )
+    stall: Positive = Field(default=1, description="A silence of the kit's heartbeat that excuses a missed deadline.")
+    kit: Positive = Field(default=120, description="How long the cluster may take over the kit's own work.")
+    install: Positive = Field(default=300, description="How long an install step may take.")
+    blocked_probe: Positive = Field(
+        default=3, description="How long a probe is waited for behind a strict queue, before time stands in for it."
+    )
+    inventory_lag: Seconds = Field(default=0, description="How late a part that probes do not pass through sees nodes.")
+    max_wait: Seconds = Field(
+        default=60, description="The longest grace or timeout that a scenario waits out. Beyond it: `not-run`."
+    )
+    rollback_grace: Seconds = Field(default=60, description="Gangs: when a half-bound gang is rolled back.")
+    lost_capacity_grace: Seconds = Field(default=300, description="Claims: when a down or short node counts as lost.")
+    attachment_grace: Seconds = Field(default=120, description="Claims: when an attachment with no VMI is cleared.")
+    node_rejection: Seconds = Field(default=600, description="Claims: how long a node that refused a pod is avoided.")
+
+    @property
+    def first_contact(self) -> float:
+        return max(self.startup, self.deadline)
