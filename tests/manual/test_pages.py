@@ -1,0 +1,94 @@
+"""The manual says what the code does: its links lead somewhere, its tables are whole, and its files load."""
+
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from gpuconform.cli import parser
+from gpuconform.dialects.base import bundled_dialects
+from gpuconform.files import merged, validate
+from gpuconform.requirements import AREAS, requirements
+from gpuconform.target.install import Process
+from gpuconform.target.load import load_target
+from gpuconform.target.model import TargetFile
+from gpuconform.target.timing import Timing
+from gpuconform_clusters.placeholders import _NAMES
+from manual import requirements_page
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDE = (ROOT / "docs/testing-your-scheduler.md").read_text()
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(text, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text)
+
+
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", page)}
+
+
+def test_requirements_page_is_current():
+    assert requirements_page.PAGE.read_text() == requirements_page.page(), "run tests/manual/requirements_page.py"
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / (name or page.name)
+        assert path.exists()
+        assert not anchor or anchor in anchors(path.read_text())
+
+
+def test_readme_lists_every_page_and_counts_the_requirements():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert f"[{len(requirements())} requirements]" in readme
+
+
+def test_guide_has_every_key_placeholder_and_option():
+    keys = [field.alias for model in (TargetFile, Process, Timing) for field in model.model_fields.values()]
+    assert [key for key in keys if not re.search(rf"`\[*{key}[]`.]", GUIDE)] == []
+    assert [name for name in _NAMES if f"`{{{name}}}`" not in GUIDE] == []
+    options = [name for name in vars(parser().parse_args(["run"])) if name not in ("main", "target", "workers")]
+    assert [name for name in options if f"`--{name.removeprefix('gpuconform_').replace('_', '-')}" not in GUIDE] == []
+
+
+def test_guide_has_the_real_defaults():
+    for key, value in Timing().model_dump(by_alias=True).items():
+        assert f"| `{key}` | {value:g} s |" in GUIDE
+
+
+def test_every_dialect_is_listed():
+    text = (ROOT / "docs/dialects.md").read_text()
+    for area in AREAS:
+        assert f"| `{area}` | {', '.join(f'`{name}`' for name in bundled_dialects(area))} |" in text
+
+
+@each_page
+def test_parts_of_target_files_are_valid(page):
+    keys = {field.alias for field in TargetFile.model_fields.values()} - {"schema"}
+    for data in map(tomllib.loads, blocks(page.read_text(), "toml")):
+        if keys & data.keys():
+            base = {"name": "x", **{area: {"dialect": "x"} for area in AREAS}}
+            assert validate(TargetFile, merged(base, data), page).name
+
+
+def test_whole_target_file_of_the_guide_loads(tmp_path):
+    (tmp_path / "deploy/crds").mkdir(parents=True)
+    shutil.copy(ROOT / "tests/samples/v1/manifest.yaml", tmp_path / "deploy/crds")
+    (tmp_path / "t.toml").write_text("".join(reversed(blocks(GUIDE, "toml")[:2])))
+    assert len(load_target(str(tmp_path / "t.toml")).file.expected_failures) == 2
+
+
+@pytest.mark.parametrize(
+    ("page", "language", "example"), [("own-scenarios", "python", "test_acme.py"), ("dialects", "toml", "dialect.toml")]
+)
+def test_quoted_code_is_that_of_the_example(page, language, example):
+    quoted = blocks((ROOT / f"docs/{page}.md").read_text(), language)
+    assert quoted
+    assert all(block in (ROOT / "examples/acme" / example).read_text() for block in quoted)

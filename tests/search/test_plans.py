@@ -1,0 +1,59 @@
+"""Generating, cutting down and saving plans, with no cluster."""
+
+import inspect
+import itertools
+
+import pytest
+
+from gpuconform.search.generate import plans
+from gpuconform.search.plans import AREAS, Plan, do
+from gpuconform.search.shrink import Shrinker
+from gpuconform.search.sweep import fault_points
+from gpuconform.target.load import load_target
+
+
+def some(target, area, seed=0, count=20):
+    return list(itertools.islice(plans(load_target(target), area, seed), count))
+
+
+def test_a_seed_repeats_its_plans():
+    assert some("reference", "gangs", 1, 10) == some("reference", "gangs", 1, 10) != some("reference", "gangs", 2, 10)
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_each_step_is_a_call_that_its_class_takes_and_is_saved_as_that_call(area):
+    for plan in some("reference", area):
+        for step in plan.steps:
+            inspect.signature(getattr(AREAS[area].steps, step.verb)).bind(None, *step.args, **step.keywords)
+            assert eval(f"do.{step}") == step
+        compile(plan.as_scenario("GANG-03", "it", "a story\nof two lines"), "saved", "exec")
+
+
+def test_plans_stay_within_the_features_of_the_target(tmp_path):
+    (tmp_path / "t.toml").write_text('name = "x"\n[gang]\ndialect = "volcano"\n')
+    steps = [step for plan in some(str(tmp_path / "t.toml"), "gangs", count=40) for step in plan.steps]
+    assert {step.verb for step in steps} == {"node", "gang", "pods", "end", "replace", "linger", "check", "top_up"}
+    assert {key for step in steps for key in step.keywords} == {"gpus", "pods"}
+
+
+def test_shrinking_keeps_only_what_the_failure_needs():
+    def fails(plan):
+        return "kill" in str(plan) and any(each.verb == "gang" and each.args[1] >= 3 for each in plan.steps)
+
+    steps = (do.node("n1", 6), do.pods("p", 2, on="n1"), do.check(), do.gang("g", 5, gpus=2), do.end("p"))
+    shrinker = Shrinker(Plan("gangs", (*steps, do.fault("kill"), do.cordon("n1"), do.top_up())))
+    while plan := shrinker.candidate():
+        shrinker.learn(plan, plan if fails(plan) else None)
+    assert str(shrinker.failing[-1]) == 'gang("g", 3); fault("kill")'
+
+
+def test_a_write_that_is_repeated_for_ever_is_swept_three_times():
+    writes = [{"write": "update pods", "name": "a", "node": False, "watched": True}] * 50
+    writes += [{"write": "bind pods", "name": "a", "node": True, "watched": True}]
+    assert [str(each) for each in fault_points(writes, ["lose", "cordon"])] == [
+        'fault("lose", at="update pods")',
+        'fault("lose", at="update pods", nth=2)',
+        'fault("lose", at="update pods", nth=3)',
+        'fault("lose", at="bind pods")',
+        'fault("cordon", at="bind pods")',
+    ]

@@ -1,0 +1,49 @@
+"""`sweep` and `explore`, as a user meets them."""
+
+import json
+import re
+
+from mutants.altered import altered_target_file
+from mutants.gangs import edit
+
+SLEEPER = 'name = "x"\n[gang]\ndialect = "volcano"\n[timing]\ndeadline = 1\n'
+SLEEPER += '[[process]]\nrole = "scheduler"\ncommand = ["sleep", "600"]\n'
+
+
+def verdicts_in(folder):
+    results = json.loads((folder / "gpuconform-report/report.json").read_text())["results"]
+    return {each["requirement"]: each["verdict"] for each in results}
+
+
+def test_a_sweep_counts_its_points_and_accuses_the_reference_of_nothing(cli, tmp_path):
+    done = cli("sweep", "--points=gang.*.bind-pods.2", "-n=2")
+    assert "8 of 8 fault points done.\n" in done.stdout
+    assert (done.returncode, verdicts_in(tmp_path)) == (0, {"TXN-15": "passed"})
+
+
+def test_a_mistyped_point_is_answered_with_the_real_ones(cli, tmp_path):
+    done = cli("sweep", "--points=gang.refuse.bind-pod.1", "-n=1")
+    assert (done.returncode, verdicts_in(tmp_path)) == (3, {"TXN-15": "not-run"})
+    assert "gang.refuse.bind-pods.1" in done.stdout
+
+
+def test_what_explore_finds_is_saved_short_and_fails_again_but_not_on_the_reference(cli, tmp_path):
+    counts_nothing = edit("fitting", "if amount > free(name):", 'if amount > free(name) and "/" not in name:')
+    target = altered_target_file("reference", [counts_nothing], tmp_path)
+    assert cli("explore", target, "--only=GANG-*", "--seconds=200", "-x", "-n=2").returncode == 1
+    saved = max((tmp_path / "gpuconform-report/scenarios").iterdir(), key=lambda path: path.stat().st_mtime)
+    assert 1 <= saved.read_text().count("        do.") <= 10
+    (broken,) = re.findall(r'@requirement\("([A-Z]+-\d+)"', saved.read_text())
+    assert verdicts_in(tmp_path)[broken] == "failed"
+    for name, status in ((target, 1), ("reference", 0)):
+        assert cli("run", name, "--scenarios", saved, "--only", broken).returncode == status
+        results = json.loads((tmp_path / "gpuconform-report/report.json").read_text())["results"]
+        own = [each["tries"][-1]["verdict"] for result in results for each in result["scenarios"] if each["file"]]
+        assert own == ["failed" if status else "passed"]
+
+
+def test_a_sleeper_passes_neither(cli, tmp_path):
+    (tmp_path / "t.toml").write_text(SLEEPER)
+    for command in (["explore", "--seconds=600"], ["sweep"]):
+        assert cli(*command, "t.toml", "-n=1").returncode == 3
+        assert set(verdicts_in(tmp_path).values()) == {"inconclusive", "unsupported"}
