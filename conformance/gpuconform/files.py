@@ -99,7 +99,7 @@ def check_schema(data: Mapping[str, Any], source: object, newest: int = 1) -> No
 def validate(model: type[M], data: object, source: object) -> M:
     """Builds a model, or raises BadInput with one line for each wrong key."""
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, by_name=False)  # a file has one spelling, the one in the JSON Schema
     except ValidationError as error:
         lines = dict.fromkeys(_explain(model, each, source) for each in error.errors())
         raise BadInput("\n".join(list(lines)[:20])) from None

@@ -14,6 +14,8 @@ DEEP_BY_ALIAS = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in 
 
 TARGETS = {
     "key": ('scheduler_nmae = "a"\n' + GOOD, "scheduler_nmae: unknown key; did you mean 'scheduler-name'?"),
+    "underscore": ('scheduler_name = "a"\n' + GOOD, "scheduler_name: unknown key; did you mean 'scheduler-name'?"),
+    "underscore-in-a-table": (GOOD + "[timing]\nmax_wait = 3", "timing.max_wait: unknown key; did you mean 'max-wait'"),
     "key-in-a-table": (GOOD + "[timing]\ndedline = 3", "timing.dedline: unknown key; did you mean 'deadline'?"),
     "key-in-a-list": (PROCESS + 'comand = ["a"]', "process[1].comand: unknown key; did you mean 'command'?"),
     "key-under-the-wrong-table": (GOOD + "deadline = 3", "gang.deadline: unknown key; it belongs under [timing]"),
