@@ -1,8 +1,6 @@
 """Conditions on single pods and other objects, known by UID so that a reused name confuses nothing."""
 
-from collections.abc import Callable
-
-from gpuconform.judge.conditions import Condition, Seen, any_of, condition, seen
+from gpuconform.judge.conditions import Condition, Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import condition_of, name_of, node_of, phase_of, uid_of
@@ -63,7 +61,3 @@ def is_gone(obj: Obj) -> Condition:
 def is_evicted(pod: Obj) -> Condition:
     """Deleted, or told to terminate, and not by the kit."""
     return evicted(uid_of(pod), name_of(pod))
-
-
-def any_is(what: Callable[[Obj], Condition], objects: list[Obj]) -> Condition:
-    return any_of(*map(what, objects))

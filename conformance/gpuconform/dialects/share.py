@@ -218,10 +218,6 @@ class ShareDialect(Model):
     def is_acknowledged(self, pod: Obj) -> bool:
         return annotations_of(pod).get(self.acknowledgement.key) == self.acknowledgement.done
 
-    def is_marked_failed(self, pod: Obj) -> bool:
-        failed = self.acknowledgement.failed
-        return bool(failed) and annotations_of(pod).get(self.acknowledgement.key) == failed
-
     def acknowledge(self, request: Request) -> dict[str, Any]:
         """The `metadata` patch that a device plugin has made by a pod's last grant."""
         annotations = {self.acknowledgement.key: self.acknowledgement.done}
