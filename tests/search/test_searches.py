@@ -2,6 +2,9 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
 
 from mutants.altered import altered_target_file
 from mutants.gangs import edit
@@ -47,3 +50,15 @@ def test_a_sleeper_passes_neither(cli, tmp_path):
     for command in (["explore", "--seconds=600"], ["sweep"]):
         assert cli(*command, "t.toml", "-n=1").returncode == 3
         assert set(verdicts_in(tmp_path).values()) == {"inconclusive", "unsupported"}
+
+
+def test_ctrl_c_ends_explore_with_a_report_that_is_not_green(tmp_path):
+    command = [sys.executable, "-m", "gpuconform", "explore", "--only=GANG-*", "--seconds=600", "-n=1"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
+        assert any("scenarios so far" in line for line in run.stdout)
+        run.send_signal(signal.SIGINT)
+        told = run.stdout.read()
+    assert run.returncode == 3
+    assert "Generated scenarios of gangs:" in told
+    assert "Traceback" not in told
+    assert json.loads((tmp_path / "gpuconform-report/report.json").read_text())["interrupted"]
