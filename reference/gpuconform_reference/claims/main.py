@@ -21,6 +21,7 @@ from gpuconform_reference.claims.writes import SetClassStatus, SetFinalizer, Wri
 
 # In the order of reading. Admission attaches a claim before its VMI exists, so VMIs are read after claims.
 PLURALS = ("gpuclaims", "nodes", "gpuclasses", "virtualmachines", "virtualmachineinstances", "pods")
+OWN_WORK = ("gpuclaims", "gpuclasses", "virtualmachineinstances")
 FIRST_RETRY = 0.05
 LAST_RETRY = 1.0
 IDLE_RECHECK = 30.0
@@ -45,19 +46,29 @@ class Controller:
         self._changed.set()
 
     def run(self) -> None:
-        for cache in [cache.start() for cache in self._caches.values()]:
-            cache.synced.wait()
+        self._watch(*(plural for plural in PLURALS if plural != "pods"))
         log.info("serving %s", self._names.api_version)
+        while self._is_idle():  # a cluster that uses no claims does not pay for a copy of every pod
+            self._changed.wait()
+            self._changed.clear()
+        self._watch("pods")
         while True:
             self._changed.clear()
             self._changed.wait(min(self._one_pass(), IDLE_RECHECK))
             time.sleep(GATHER)
 
+    def _watch(self, *plurals: str) -> None:
+        for cache in [self._caches[plural].start() for plural in plurals]:
+            cache.synced.wait()
+
+    def _is_idle(self) -> bool:
+        return not any(self._caches[plural].values() for plural in OWN_WORK)
+
     def _one_pass(self) -> float:
         """Returns how long the controller may sleep if nothing changes."""
-        cached = {plural: cache.values() for plural, cache in self._caches.items()}
-        if not (cached["gpuclaims"] or cached["gpuclasses"] or cached["virtualmachineinstances"]):
+        if self._is_idle():
             return IDLE_RECHECK
+        cached = {plural: cache.values() for plural, cache in self._caches.items()}
         decided = self._plan(cached)
         if decided.writes:
             known = cached
