@@ -17,7 +17,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("args", nargs=argparse.REMAINDER, help="the program's own options; see PROGRAM --help")
     options = parser.parse_args(argv)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("urllib3").setLevel(logging.ERROR)
     program = importlib.import_module(f"gpuconform_reference.{PACKAGES[options.program]}.main")
     try:
         return int(program.main(options.args) or 0)

@@ -16,23 +16,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import orjson
-import urllib3
+
+from gpuconform_reference.connections import BROKEN, Connections
 
 Obj = dict[str, Any]
 PatchKind = Literal["merge", "json", "strategic-merge"]
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-RETRY = urllib3.Retry(
-    total=4,
-    allowed_methods=None,
-    status_forcelist=(429, 500, 502, 503, 504),
-    backoff_factor=0.05,
-    raise_on_status=False,
-    redirect=False,
-)
+RETRY_PAUSES = (0.0, 0.1, 0.2, 0.4)
+RETRY_STATUSES = (0, 429, 500, 502, 503, 504)
 WATCH_SECONDS = 300
 PAGE_SIZE = 1000
 
@@ -46,19 +41,16 @@ class ConfigError(Exception):
 class ApiError(Exception):
     """A request failed. `status` is the HTTP status, or 0 when no reply came."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: int = 0) -> None:
         super().__init__(f"{status or 'no reply'}: {message}")
-        self.status = status
+        self.status, self.retry_after = status, retry_after
 
 
 class Client:
     """JSON over HTTPS, safe to use from many threads. Query parameters are passed as keyword arguments."""
 
     def __init__(self, server: str, tls: ssl.SSLContext, token: Callable[[], str]) -> None:
-        self._prefix = urlsplit(server).path.rstrip("/")
-        self._token = token
-        secure: Obj = {"ssl_context": tls, "cert_reqs": tls.verify_mode} if server.startswith("https") else {}
-        self._pool = urllib3.connection_from_url(server, maxsize=32, **secure)
+        self._connections, self._token = Connections(server, tls), token
 
     def get(self, path: str, **query: str) -> Obj:
         return self._call("GET", path, query)
@@ -95,16 +87,16 @@ class Client:
     def watch(self, path: str, **query: str) -> Iterator[Obj]:
         """Yield watch events until the server ends the watch."""
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
-        reply = self._open("GET", path, query, preload_content=False, retries=False, timeout=WATCH_SECONDS + 30)
         rest = b""
         try:
-            for chunk in reply.stream(None if reply.chunked else 1):
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from (orjson.loads(line) for line in lines if line)
-        except (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError) as error:
+            with self._connections.stream(_url(path, query), self._headers(), WATCH_SECONDS + 30) as reply:
+                if reply.status >= 300:
+                    raise ApiError(reply.status, _message(reply.read()))
+                while chunk := reply.read1(1 << 16):
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    yield from (orjson.loads(line) for line in lines if line)
+        except (*BROKEN, orjson.JSONDecodeError) as error:
             raise ApiError(0, str(error)) from error
-        finally:
-            reply.close()
 
     def _call(
         self,
@@ -116,27 +108,35 @@ class Client:
         once: bool = False,
     ) -> Obj:
         data = None if body is None else orjson.dumps(body)
-        reply = self._open(method, path, query, media, body=data, retries=False if once else RETRY, timeout=30)
+        for pause in () if once else RETRY_PAUSES:
+            try:
+                return self._send(method, _url(path, query), media, data)
+            except ApiError as error:
+                if error.status not in RETRY_STATUSES:
+                    raise
+                time.sleep(error.retry_after or pause)
+        return self._send(method, _url(path, query), media, data)
+
+    def _send(self, method: str, url: str, media: str, data: bytes | None) -> Obj:
         try:
-            parsed: Obj = orjson.loads(reply.data)
-        except orjson.JSONDecodeError as error:
-            raise ApiError(0, f"the reply is not JSON: {error}") from error
+            reply, text = self._connections.exchange(method, url, self._headers(media), data)
+            if reply.status >= 300:
+                wait = reply.getheader("Retry-After", "")
+                raise ApiError(reply.status, _message(text), int(wait) if wait.isdecimal() else 0)
+            parsed: Obj = orjson.loads(text)
+        except (*BROKEN, orjson.JSONDecodeError) as error:
+            raise ApiError(0, str(error)) from error
         return parsed
 
-    def _open(
-        self, method: str, path: str, query: Mapping[str, str], media: str = "application/json", **options: Any
-    ) -> urllib3.BaseHTTPResponse:
+    def _headers(self, media: str = "application/json") -> dict[str, str]:
         headers = {"Content-Type": media, "Accept": "application/json", "User-Agent": "gpuconform-reference"}
         if token := self._token():
             headers["Authorization"] = f"Bearer {token}"
-        url = self._prefix + path + (f"?{urlencode(query)}" if query else "")
-        try:
-            reply = self._pool.urlopen(method, url, headers=headers, redirect=False, **options)
-            if reply.status >= 300:
-                raise ApiError(reply.status, _message(reply.data))
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ApiError(0, str(error)) from error
-        return reply
+        return headers
+
+
+def _url(path: str, query: Mapping[str, str]) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
 
 
 def _message(body: bytes) -> str:
