@@ -229,6 +229,19 @@ def test_a_lock_of_ours_whose_pod_never_bound_is_removed():
     assert [unlock.node for unlock in bench.decide(Unlock)] == ["n"]
 
 
+def test_held_room_stays_with_the_same_members_when_their_reports_come_back():
+    bench = Bench()
+    bench.node("n", {GPU: 2})
+    bench.pod("leaving", {GPU: 2}, nodeName="n")
+    bench.pods["leaving"]["metadata"]["deletionTimestamp"] = "now"
+    bench.show("leaving")
+    bench.gang("g", 3, quorum=2)
+    for name in ("g2", "g0", "g1", "g0"):
+        bench.show(name)
+        bench.decide(Bind)
+        assert bench.cluster.gangs["ns/g"].nominations == {"g0": "n", "g1": "n"}
+
+
 def test_an_exact_gang_gives_up_held_room_at_its_timeout_and_tries_again():
     bench = Bench("pfnet")
     bench.node("n", {GPU: 2})

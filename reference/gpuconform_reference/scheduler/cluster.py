@@ -24,6 +24,7 @@ NO_QUEUE = ""
 class Gang:
     key: str
     members: dict[str, Pod] = field(default_factory=dict)
+    """In the order of arrival. An update must not move a member, or held room would pass from one to another."""
     standing: Standing | None = None
     announced: Standing | None = None
     admitted: bool | None = None
@@ -69,8 +70,9 @@ class Cluster:
             pod = None
         old = self.pods.pop(uid, None)
         if old:
-            del self.gangs[old.gang].members[uid]
             self._count_demand(old, -1)
+        if old and not (pod and pod.gang == old.gang):
+            del self.gangs[old.gang].members[uid]
         if pod:
             self.pods[uid] = pod
             gang = self.gangs.get(pod.gang) or self.gangs.setdefault(pod.gang, Gang(pod.gang))
