@@ -48,16 +48,12 @@ class Explorer:
         if not self._areas:
             return
         pool.wait_until_ready()
-        jobs, left = self._jobs(), self._seconds
         try:
-            while left > 0 and not (self._exit_first and "MUST" in {requirements()[id_].level for id_ in self._found}):
-                start = time.monotonic()
-                failure = self._search(pool, jobs, start + left)
-                left -= time.monotonic() - start
-                if not failure:
-                    break
-                self._report(pool, *failure)
+            self._search(pool)
         finally:
+            for job, tries in pool.unclaimed:
+                if job.hasty or not self._file_unshrunk(job, tries):
+                    self._session.forget(tries)
             self._sum_up()
 
     def _jobs(self) -> Iterator[Job]:
@@ -68,25 +64,44 @@ class Explorer:
             for area, source in sources.items():
                 yield Job(next(source), AREAS[area].home, f"{area}-{number}", proxy)
 
-    def _search(self, pool: Pool, jobs: Iterator[Job], end: float) -> tuple[Job, list[Try], Finding] | None:
-        """Returns the first failure of a requirement that has had none."""
+    def _search(self, pool: Pool) -> None:
+        """Plans that end while a failure is being shrunk are looked at afterwards."""
         session, told = self._session, time.monotonic()
+        end = told + self._seconds
 
         def goes_on(_: Job) -> bool:
             undecided = sum(count for (_, verdict), count in self._counts.items() if verdict == Verdict.INCONCLUSIVE)
             return time.monotonic() < end and not (undecided == self._counts.total() >= 2 * len(self._areas))
 
-        for job, tries in pool.run(itertools.takewhile(goes_on, jobs)):
-            news = session.news(job, tries)
+        for job, tries in pool.run(itertools.takewhile(goes_on, self._jobs())):
             verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
             self._counts[job.plan.area, verdict] += 1
-            if finding := next((each for each in news if each.requirement not in self._found), None):
-                return job, tries, finding
-            self._keep(job, tries, verdict, is_repeat=bool(news))
+            if self._fresh(job, tries):
+                start = time.monotonic()
+                self._report_each(pool, job, tries)
+                if self._has_enough:
+                    return
+                end += time.monotonic() - start
+            else:
+                self._keep(job, tries, verdict, is_repeat=bool(session.news(job, tries)))
             if time.monotonic() - told > _NEWS_SECONDS:
                 told = time.monotonic()
                 session.terminal.say(f"{self._counts.total()} scenarios so far, {max(end - told, 0):.0f} s left")
-        return None
+
+    @property
+    def _has_enough(self) -> bool:
+        return self._exit_first and any(requirements()[id_].level == "MUST" for id_ in self._found)
+
+    def _fresh(self, job: Job, tries: Sequence[Try]) -> Finding | None:
+        """The first failure of a requirement that has had none."""
+        return next((each for each in self._session.news(job, tries) if each.requirement not in self._found), None)
+
+    def _file_unshrunk(self, job: Job, tries: list[Try]) -> bool:
+        """After `-x` or Ctrl-C there is no more shrinking, but what has failed is still reported."""
+        if finding := self._fresh(job, tries):
+            self._found.add(finding.requirement)
+            self._file(job, job.plan, tries, finding, " It was not shrunk.")
+        return bool(finding)
 
     def _keep(self, job: Job, tries: list[Try], verdict: Verdict, *, is_repeat: bool) -> None:
         """The report has a few of each kind of result, and each inconclusive one, with its steps to run again."""
@@ -103,23 +118,35 @@ class Explorer:
         else:
             session.forget(tries)
 
-    def _report(self, pool: Pool, job: Job, tries: list[Try], finding: Finding) -> None:
-        session, say = self._session, self._session.terminal.say
+    def _report_each(self, pool: Pool, job: Job, tries: list[Try]) -> None:
+        is_in_report = False
+        while not self._has_enough and (finding := self._fresh(job, tries)):
+            is_in_report |= self._report(pool, job, tries, finding) is tries
+        if not (self._file_unshrunk(job, tries) or is_in_report):
+            self._session.forget(tries)
+
+    def _report(self, pool: Pool, job: Job, tries: list[Try], finding: Finding) -> list[Try]:
+        """Returns the tries that it has filed: those of a smaller plan, if one fails too."""
+        say = self._session.terminal.say
         self._found.add(finding.requirement)
         plan = self._ran(job.plan, tries, finding.requirement) or job.plan
         say(f"{job.name} breaks {finding.requirement} in {len(plan.steps)} steps. Shrinking it.", "bold red")
         caveat = " It was stopped before it could be run again."
         try:
             if smallest := self._confirmed(pool, self._shrunk(pool, job, plan, finding), finding):
-                session.forget(tries)
                 (plan, tries, finding), caveat = smallest, ""
             else:
                 caveat = " It has not failed a second time, so it may depend on a race."
         finally:  # also after Ctrl-C
-            path, owner = os.path.relpath(session.save(plan, finding)), session.owner(plan, finding)
-            repeat = session.options.repeat("run", "--scenarios", path, "--only", owner)
-            session.add(owner, job.name, _as_failed(tries), repeat)
-            say(f"Saved as {path}, with {len(plan.steps)} steps.{caveat}")
+            self._file(job, plan, tries, finding, caveat)
+        return tries
+
+    def _file(self, job: Job, plan: Plan, tries: list[Try], finding: Finding, caveat: str) -> None:
+        session = self._session
+        path, owner = os.path.relpath(session.save(plan, finding)), session.owner(plan, finding)
+        repeat = session.options.repeat("run", "--scenarios", path, "--only", owner)
+        session.add(owner, job.name, _as_failed(tries), repeat)
+        session.terminal.say(f"Saved as {path}, with {len(plan.steps)} steps.{caveat}")
 
     def _shrunk(self, pool: Pool, job: Job, plan: Plan, finding: Finding) -> list[Plan]:
         shrinker, end = Shrinker(plan), time.monotonic() + max(_SHRINK_SECONDS, self._seconds / 5)

@@ -58,6 +58,8 @@ class Pool(contextlib.ExitStack):
         super().__init__()
         self.size = size
         self.kubernetes = ""
+        self.unclaimed: list[tuple[Job, list[Try]]] = []
+        """Jobs that have ended, until the `run` that sent them yields them."""
         self._arguments = options, target, [AREAS[each].fixture for each in areas]
         self._idle: list[Connection] = []
         self._busy: dict[Connection, Job | None] = {}
@@ -82,7 +84,7 @@ class Pool(contextlib.ExitStack):
             self._receive()
 
     def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, list[Try]]]:
-        """In the order in which they end. A job is asked for only when a worker is free for it."""
+        """In the order in which they end. A job is asked for only when a worker is free for it. Runs may nest."""
         waiting, sent = iter(jobs), list[Job]()
         is_over = False
         while not is_over or sent:
@@ -92,13 +94,14 @@ class Pool(contextlib.ExitStack):
                     self._idle[-1].send(job)
                     self._busy[self._idle.pop()] = job
                 is_over = job is None
-            if sent or not is_over:
-                job, tries = self._receive()
-                if job and any(job is each for each in sent):  # else an earlier caller has lost interest in it
-                    sent.remove(job)
-                    yield job, tries
+            if ended := next((each for each in self.unclaimed if each[0] in sent), None):
+                self.unclaimed.remove(ended)
+                sent.remove(ended[0])
+                yield ended
+            elif sent or not is_over:
+                self._receive()
 
-    def _receive(self) -> tuple[Job | None, list[Try]]:
+    def _receive(self) -> None:
         worker = cast(Connection, multiprocessing.connection.wait(list(self._busy))[0])
         try:
             answer = worker.recv()
@@ -109,8 +112,8 @@ class Pool(contextlib.ExitStack):
         self._idle.append(worker)
         if (job := self._busy.pop(worker)) is None:
             self.kubernetes = answer
-            return None, []
-        return job, answer
+        else:
+            self.unclaimed.append((job, answer))
 
 
 def _work(parent: Connection, name: str, options: Options, target: Target, drivers: list[str]) -> None:
