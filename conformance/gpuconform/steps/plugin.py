@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gpuconform.drivers.gpu_nodes import Wish
 from gpuconform.drivers.plugin import Plugin
 from gpuconform.judge.conditions import Condition
 from gpuconform.steps.base import Steps, step
+from gpuconform.steps.faults import Fault
 from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_fixtures.faults.rules import Request
@@ -56,7 +58,7 @@ class PluginSteps(Steps):
         world.given(plugin.answered(pod))  # the kubelet fails a pod whose plugin has died
         world.expect(plugin.only_own_cards(pod), requirement="HAND-04")
         world.expect(plugin.right_amounts(pod), requirement="HAND-05")
-        if not self._was_killed() and not (self._fault and self._fault.kind in ("lag", "break")):
+        if not self._was_killed() and not self._blinding:
             world.expect(plugin.granted(pod), requirement=self._blamed(rule))
             self._require(plugin.acknowledged(pod), rule)
             if plugin.takes_lock and plugin.claims("node-lock"):
@@ -69,6 +71,7 @@ class PluginSteps(Steps):
         plugin = self._driver
         self._revive()
         pod = plugin.bind(plugin.create(plugin.part(sixteenths), name=self._take(name)), lock=False)
+        self._outlast_blinding(plugin.answered(pod), self.world.given)
         self.world.given(plugin.answered(pod))
         self.world.expect(plugin.only_own_cards(pod), requirement="HAND-06" if self._pods else "HAND-07")
         self._come_to_rest()
@@ -85,7 +88,23 @@ class PluginSteps(Steps):
         """A plugin that the kit has killed owes nothing until it is back."""
         if self._fault and self._fault.kind == "kill":
             condition |= self._fault.has_struck
-        self.world.eventually(condition, extra=extra, requirement=self._blamed(requirement))
+
+        def wait(awaited: Condition) -> None:
+            self.world.eventually(awaited, extra=extra, requirement=self._blamed(requirement))
+
+        self._outlast_blinding(condition, wait)
+        wait(condition)
+
+    @property
+    def _blinding(self) -> Fault | None:
+        return self._fault if self._fault and self._fault.kind in ("lag", "break") else None
+
+    def _outlast_blinding(self, condition: Condition, wait: Callable[[Condition], object]) -> None:
+        """A plugin may wait for what the kit keeps from it. It gets time to act on stale news, and then the fresh."""
+        if fault := self._blinding:
+            wait(condition | fault.has_struck)
+            if not self.world.happens(condition, deadline=self.world.timing.deadline / 4):
+                fault.lift()
 
     def _blamed(self, requirement: str) -> str:
         return "HAND-27" if self._fault and self._fault.hit and self._fault.kind != "kill" else requirement

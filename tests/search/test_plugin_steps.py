@@ -1,0 +1,32 @@
+"""A plugin owes no answer while the kit keeps its reads back, and owes one afterwards."""
+
+import pytest
+
+from gpuconform.lab import Lab
+from gpuconform.options import Options
+from gpuconform.search.plans import Job, Plan, do
+from gpuconform.search.pool import run_job
+from mutants import Edit
+from mutants.altered import altered_target
+
+BETWEEN_TWO_CALLS = (do.fault("break", at="update pods"), do.pod("p", 1, 3))
+BEFORE_THE_CALL = (do.fault("break"), do.pod("p", 1))
+BEFORE_A_STRAY = (do.fault("break"), do.stray("p", 1))
+HANGS = Edit("plugin.node", "        with self._one_call:\n", "        time.sleep(999)\n        with self._one_call:\n")
+
+
+def outcome(cluster, out, steps, edits=(), deadline=12):
+    target = altered_target("reference", edits, roles={"device-plugin"}, deadline=deadline, startup=20)
+    with Lab(Options(out=out), target, cluster, ["plugin"]) as lab:
+        return run_job(lab, Job(Plan("plugin", (do.node("n", 1), *steps)), "HAND-03", "steps", proxy=True))[-1]
+
+
+@pytest.mark.parametrize("steps", [BETWEEN_TWO_CALLS, BEFORE_THE_CALL, BEFORE_A_STRAY])
+def test_a_plugin_that_waits_for_its_list_is_not_accused(cluster, tmp_path, steps):
+    tried = outcome(cluster, tmp_path, steps)
+    assert (tried.verdict, tried.findings) == ("passed", [])
+
+
+def test_a_plugin_that_stays_silent_afterwards_is(cluster, tmp_path):
+    tried = outcome(cluster, tmp_path, BEFORE_THE_CALL, [HANGS], deadline=3)
+    assert [(each.requirement, each.kind) for each in tried.findings] == [("HAND-27", "deadline")]
