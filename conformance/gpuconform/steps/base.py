@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self, T
 
 from gpuconform.judge.conditions import Condition, all_of
 from gpuconform.requirements import requirements
-from gpuconform.steps.faults import CHANGES, LISTEN, Fault
+from gpuconform.steps.faults import BLINDING, CHANGES, LISTEN, Fault
 from gpuconform_clusters.kinds import POD, Obj
 from gpuconform_fixtures.faults.rules import Request
 from gpuconform_fixtures.objects import name_of, node_of
@@ -192,7 +192,7 @@ class ClusterSteps(Steps):
             world.happens(fault.has_struck, deadline=max(world.timing.quiet, self._turn / 2))
         if fault.disarm():
             world.given(fault.has_struck)
-            if fault.kind in ("lag", "break"):
+            if fault.kind in BLINDING:
                 self._stir()
             elif fault.kind in ("deny", *CHANGES):
                 if changed := fault.kind in CHANGES and fault.node in self._nodes:

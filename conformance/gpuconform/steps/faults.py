@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 CHANGES = ("cordon", "fill", "remove")
 """The write is denied, and meanwhile this is done to the node that it is about."""
 AT_A_WRITE = ("refuse", "conflict", "lose", "deny", *CHANGES)
-AT_ANY_TIME = ("kill", "lag", "break")
+BLINDING = ("lag", "break")
+"""Writes land, and news of the resource is kept back."""
+AT_ANY_TIME = ("kill", *BLINDING)
 LISTEN = "none"
 """No fault. The writes are listed in the history."""
 _ONCE = {"refuse": 500, "conflict": 409}
@@ -100,7 +102,7 @@ class Fault:
             return Rule(self._matches, _ONCE[self.kind], then=self._strike)
         if self.kind in ("lose", "kill"):
             return Rule(self._matches, lands=True, then=self._strike)
-        if self.kind in ("lag", "break"):
+        if self.kind in BLINDING:
             return Rule(self._matches, harmless=True, then=self._strike)
         return Rule(self._matches, _DENIED, times=None, then=self._strike)
 

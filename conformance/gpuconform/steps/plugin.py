@@ -9,7 +9,7 @@ from gpuconform.drivers.gpu_nodes import Wish
 from gpuconform.drivers.plugin import Plugin
 from gpuconform.judge.conditions import Condition
 from gpuconform.steps.base import Steps, step
-from gpuconform.steps.faults import Fault
+from gpuconform.steps.faults import BLINDING, Fault
 from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_fixtures.faults.rules import Request
@@ -97,7 +97,7 @@ class PluginSteps(Steps):
 
     @property
     def _blinding(self) -> Fault | None:
-        return self._fault if self._fault and self._fault.kind in ("lag", "break") else None
+        return self._fault if self._fault and self._fault.kind in BLINDING else None
 
     def _outlast_blinding(self, condition: Condition, wait: Callable[[Condition], object]) -> None:
         """A plugin may wait for what the kit keeps from it. It gets time to act on stale news, and then the fresh."""
