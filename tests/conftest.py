@@ -38,5 +38,4 @@ def quick_cli(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gpuconform.cli.signal.signal", lambda *_: None)
     return run

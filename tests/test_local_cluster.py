@@ -12,7 +12,6 @@ from gpuconform.lab import Lab
 from gpuconform.options import Options
 from gpuconform.target.load import load_target
 from gpuconform_clusters import binaries, placeholders
-from gpuconform_clusters.children import Redactor
 from gpuconform_clusters.errors import BadInput, StartError
 
 
@@ -70,13 +69,6 @@ def test_a_variables_value_and_json_stay_text(tmp_path, monkeypatch):
 def test_a_wrong_placeholder_is_explained(tmp_path, text, told):
     with pytest.raises(BadInput, match=told):
         placeholders.check(text, tmp_path)
-
-
-def test_credentials_are_taken_out_of_a_log_line():
-    redact = Redactor()
-    redact.add_environment({"ACME_API_TOKEN": "hunter2hunter2", "LOG_LEVEL": "verbose"})
-    line = "verbose hunter2hunter2 Bearer abcdefgh123 https://me:pw@example.test"
-    assert redact(line) == "verbose [redacted] Bearer [redacted] https://[redacted]@example.test"
 
 
 def test_a_write_that_the_end_of_its_scenario_overtakes_is_not_waited_for(cluster, tmp_path):

@@ -14,8 +14,9 @@ import orjson
 import tenacity
 import urllib3
 
-from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.errors import Explained, StartError
 from gpuconform_clusters.kinds import Kind, Obj, api_path
+from gpuconform_clusters.redaction import SECRETS
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
@@ -23,7 +24,7 @@ _APPLY = "application/apply-patch+yaml"
 _TIMEOUT = urllib3.Timeout(connect=60, read=90)  # longer than the API server's own limit on a request
 
 
-class ApiError(Exception):
+class ApiError(Explained):
     """The API server refused a request. Status 0 means that no answer came."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -73,8 +74,8 @@ class Watch:
 
 
 class Api:
-    def __init__(self, kubeconfig: Path | None, context: str | None = None) -> None:
-        """With no path, the user's own kubeconfig is read. It is never written."""
+    def __init__(self, kubeconfig: Path | None, context: str | None = None, *, private: Path) -> None:
+        """With no path, the user's own kubeconfig is read. It is never written. Its keys are unpacked in `private`."""
         from kubernetes.client.configuration import Configuration
         from kubernetes.client.rest import RESTClientObject
         from kubernetes.config.kube_config import load_kube_config
@@ -83,10 +84,16 @@ class Api:
         self._config.connection_pool_maxsize = 32
         path = str(kubeconfig) if kubeconfig else None
         try:
-            load_kube_config(path, context, self._config, persist_config=False)  # type: ignore[no-untyped-call]
+            load_kube_config(  # type: ignore[no-untyped-call]
+                path, context, self._config, persist_config=False, temp_file_path=str(private)
+            )
+        except OSError as error:
+            raise StartError(f"The kubeconfig cannot be used: {error.filename}: {error.strerror}") from None
         except Exception as error:  # the loader raises whatever a bad file leads to, and may quote a credential
             known = type(error).__name__ == "ConfigException"
             raise StartError(f"The kubeconfig cannot be used: {error if known else type(error).__name__}") from None
+        self.lost = ""
+        """Why the cluster is gone for good. Once it is set, every request fails at once."""
         self.server: str = self._config.host
         self.is_on_loopback = self.server.startswith("https://127.0.0.1:")
         if self.is_on_loopback:
@@ -102,7 +109,7 @@ class Api:
             return orjson.loads(data) if data.startswith(b"{") else {}
 
         def passing(error: ApiError) -> bool:
-            return error.status == 429 or (error.status == 0 and method == "GET")
+            return error.status == 429 or (error.status == 0 and method == "GET" and not self.lost)
 
         try:
             return once()
@@ -110,10 +117,6 @@ class Api:
             if not passing(error):
                 raise
         return retrying(passing, 5)(once)
-
-    def credentials(self) -> list[str]:
-        """The tokens in use, for keeping them out of reports."""
-        return [each["value"].rpartition(" ")[2] for each in self._config.auth_settings().values() if each["value"]]
 
     def text(self, path: str, **query: str) -> str:
         """For what is not JSON, such as a log."""
@@ -178,8 +181,12 @@ class Api:
     def _send(
         self, method: str, path: str, query: Mapping[str, str], body: object, content_type: str, *, stream: bool
     ) -> urllib3.BaseHTTPResponse:
-        headers = {"Accept": "application/json, */*", "User-Agent": "gpuconform"}
-        headers |= {each["key"]: each["value"] for each in self._config.auth_settings().values() if each["value"]}
+        if self.lost:
+            raise ApiError(0, self.lost)
+        headers = {each["key"]: each["value"] for each in self._config.auth_settings().values() if each["value"]}
+        for value in headers.values():
+            SECRETS.add_credential(value.rpartition(" ")[2])
+        headers |= {"Accept": "application/json, */*", "User-Agent": "gpuconform"}
         if body is not None:
             headers["Content-Type"] = content_type
         try:
@@ -198,5 +205,6 @@ class Api:
             text = response.data.decode(errors="replace")
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 text = orjson.loads(text)["message"]
-            raise ApiError(response.status, f"{method} {path} was refused ({response.status}): {text[:1000]}")
+            told = SECRETS.blank(str(text))[:1000]
+            raise ApiError(response.status, f"{method} {path} was refused ({response.status}): {told}")
         return response

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import orjson
 
-from gpuconform_clusters.api import Api
+from gpuconform_clusters.api import Api, ApiError, retrying
 from gpuconform_clusters.children import LogLine, Workspace
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.pki import write_private
+from gpuconform_clusters.redaction import SECRETS
+
+_SILENCE = 15
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Cluster(abc.ABC):
     has_controllers: bool
     """A controller manager collects garbage, finishes namespaces and watches over nodes."""
     api: Api
+    kubernetes = ""
+    """The version of its API server, once it has started."""
     kubeconfig: Path
     """An administrator's kubeconfig, for install steps."""
     ca: Path
@@ -54,6 +59,18 @@ class Cluster(abc.ABC):
 
     def version(self) -> str:
         return str(self.api.request("GET", "/version")["gitVersion"])
+
+    def trouble(self) -> str:
+        """What is known to be wrong with the cluster or its machine. While it lasts, no program is to blame."""
+        return self.api.lost or self.workspace.lack_of_room()
+
+    def examine(self) -> None:
+        """After a request of the kit's has failed: an API server that stays silent is given up."""
+        try:
+            retrying(lambda error: error.status == 0 and not self.trouble(), _SILENCE)(self.version)
+        except ApiError as error:
+            if error.status == 0:
+                self.api.lost = self.trouble() or f"The API server at {self.api.server} no longer answers: {error}"
 
 
 class Implementation:
@@ -77,6 +94,10 @@ class Implementation:
     def start_role(self, role: str) -> None:
         raise CannotStage(f"The kit does not know how to start the {role}: the target names no process or pods for it.")
 
+    def restart_role(self, role: str) -> None:
+        self.stop_role(role)
+        self.start_role(role)
+
     def add_replica(self, role: str) -> None:
         """Runs a second copy of a role until the scenario ends. `stop_role` then stops only the first."""
         raise CannotStage(f"A second {role} can be started only where the target runs it as a process.")
@@ -93,6 +114,7 @@ class Implementation:
 
 
 def write_kubeconfig(path: Path, *, server: str, ca: Path, token: str) -> Path:
+    SECRETS.add_credential(token)
     cluster = {"server": server, "certificate-authority-data": base64.b64encode(ca.read_bytes()).decode()}
     config = {
         "apiVersion": "v1",

@@ -1,14 +1,13 @@
 """Finds etcd and the Kubernetes servers: in KUBEBUILDER_ASSETS, on PATH, or from conda-forge into the user's cache."""
 
-import contextlib
-import fcntl
+import json
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
+from gpuconform_clusters.cache import cache_folder, locked
 from gpuconform_clusters.errors import StartError
 
 DEFAULT_VERSION = "1.34.3"
@@ -16,10 +15,6 @@ _ADVICE = (
     "Put etcd and kube-apiserver (and kube-scheduler, if the target uses it) on PATH, or in a folder named by "
     "KUBEBUILDER_ASSETS. `setup-envtest use -p path` prints such a folder. Or run with --cluster kind."
 )
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuconform"
 
 
 def find_binary(name: str, version: str | None = None) -> Path:
@@ -32,34 +27,52 @@ def find_binary(name: str, version: str | None = None) -> Path:
 
 
 def _has_version(program: str, version: str) -> bool:
-    printed = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
-    have = printed.strip().rpartition(" v")[2].replace("-", ".").replace("+", ".")
+    try:
+        printed = subprocess.run([program, "--version"], capture_output=True, text=True, check=False, timeout=120)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise StartError(f"{program} does not tell its version: {error}") from None
+    have = printed.stdout.strip().rpartition(" v")[2].replace("-", ".").replace("+", ".")
     return f"{have}.".startswith(f"{version}.")
 
 
 def _installed(version: str) -> Path:
     prefix = cache_folder() / f"kubernetes-{version}"
     done = prefix / ".complete"
-    if done.exists():
+    if done.exists() and not _damage(prefix):
         return prefix
-    try:
-        with locked(prefix.with_name(f"{prefix.name}.lock")):
+    with locked(prefix):
+        try:
+            if done.exists() and (damage := _damage(prefix)):
+                print(f"{damage}, so it is installed again.", file=sys.stderr)
+                for folder in (prefix, cache_folder() / "packages"):  # their files are hard links of each other
+                    shutil.rmtree(folder, ignore_errors=True)
             if not done.exists():
                 print(f"Installing Kubernetes {version} and etcd from conda-forge, once, in {prefix}", file=sys.stderr)
                 _install(version, prefix)
                 done.touch()
-    except Exception as error:  # rattler's errors share no base class
-        raise StartError(f"Kubernetes {version} could not be installed from conda-forge: {error}\n{_ADVICE}") from None
+        except Exception as error:  # rattler's errors share no base class
+            raise StartError(
+                f"Kubernetes {version} could not be installed from conda-forge into {prefix}: {error}\n{_ADVICE}"
+            ) from None
     return prefix
 
 
-@contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keeps other workers and other runs out."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def _damage(prefix: Path) -> str:
+    """Compares each program with the size that its package recorded."""
+    try:
+        records = [json.loads(path.read_bytes()) for path in prefix.glob("conda-meta/*.json")]
+        sizes = {
+            prefix / each["_path"]: each["size_in_bytes"]
+            for record in records
+            for each in record["paths_data"]["paths"]
+            if each["_path"].startswith("bin/") and each["path_type"] == "hardlink"
+        }
+    except (OSError, ValueError, KeyError):
+        sizes = {}
+    for program, size in sizes.items():
+        if not (os.access(program, os.X_OK) and program.stat().st_size == size):
+            return f"The cached {program} is missing or cut short"
+    return "" if sizes else f"The list of the files in {prefix} is damaged"
 
 
 def _install(version: str, prefix: Path) -> None:

@@ -5,8 +5,8 @@ import contextlib
 import ctypes
 import os
 import random
-import re
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,12 +18,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuconform_clusters import janitor
+from gpuconform_clusters import environment, janitor
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.outputs import own
+from gpuconform_clusters.redaction import SECRETS
 
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)KEY($|_)|APIKEY", re.IGNORECASE)
-_SECRET_SHAPE = re.compile(r"eyJ[\w-]{8,}\.[\w-]+\.[\w-]+|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)")
+EXIT_SECONDS = 30
+"""How long a process is waited for once it has been killed. One that is stuck in the kernel never ends."""
+_LONGEST_LINE = 1 << 20
+_MORE_ROOM = "Each worker needs about 200 MiB there. Free some, or set TMPDIR to another folder."
 _MARK = "GPUCONFORM_OWNER"
 
 
@@ -39,33 +42,16 @@ class LogLine(NamedTuple):
     text: str
 
 
-class Redactor:
-    """Takes credentials out of text: those that it was told of, and anything shaped like one."""
-
-    def __init__(self) -> None:
-        self._values: frozenset[str] = frozenset()
-        self.add_environment(os.environ)
-
-    def add(self, *values: str) -> None:
-        self._values |= {line for value in values for line in value.splitlines() if len(line) >= 6}
-
-    def add_environment(self, env: Mapping[str, str]) -> None:
-        self.add(*(value for name, value in env.items() if _SECRET_NAME.search(name) and not value.startswith("/")))
-
-    def __call__(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, "[redacted]")
-        return _SECRET_SHAPE.sub("[redacted]", text)
-
-
 class Workspace:
     """Owns one worker's private folder, ports and processes."""
 
     def __init__(self, logs: Path) -> None:
         self.logs = logs
-        self.redact = Redactor()
-        short = len(tempfile.gettempdir()) < 30  # the path of a Unix socket has at most 107 bytes
-        self.folder = Path(tempfile.mkdtemp(prefix="gpuconform-", dir=None if short else "/tmp"))
+        try:
+            short = len(tempfile.gettempdir()) < 30  # the path of a Unix socket has at most 107 bytes
+            self.folder = Path(tempfile.mkdtemp(prefix="gpuconform-", dir=None if short else "/tmp"))
+        except OSError as error:
+            raise StartError(f"No temporary folder can be made: {error.strerror}. {_MORE_ROOM}") from None
         self.mark = {_MARK: secrets.token_hex(8)}
         self._reservations: list[socket.socket] = []
         self._janitor = subprocess.Popen(
@@ -76,6 +62,20 @@ class Workspace:
             bufsize=0,
             start_new_session=True,
         )
+
+    def lack_of_room(self, needed: int = 1 << 20) -> str:
+        """A sentence if the private folder has fewer bytes free, which no program can be blamed for failing under."""
+        try:
+            free = shutil.disk_usage(self.folder).free
+        except OSError as error:
+            return f"The temporary folder {self.folder} is lost: {error.strerror}."
+        full = f"The temporary folder {self.folder.parent} is full: {free >> 20} MiB are free. {_MORE_ROOM}"
+        return full if free < needed else ""
+
+    def append_log(self, name: str, text: str) -> None:
+        """A full disk loses the text. The histories, which are in the same folder, report that."""
+        with contextlib.suppress(OSError), own(self.logs / f"{name}.log").open("a", encoding="utf-8") as file:
+            file.write(SECRETS.blank(text))
 
     def free_port(self) -> int:
         """A loopback port below the range of outgoing connections, which no other worker or run will pick."""
@@ -98,13 +98,17 @@ class Workspace:
             self._janitor.stdin.write(f"{line}\n".encode())
 
     def close(self) -> None:
-        self._janitor.communicate()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # it goes on by itself
+            self._janitor.communicate(timeout=EXIT_SECONDS)
         for reservation in self._reservations:
             reservation.close()
 
 
 class Child:
-    """A process in a group of its own. Its output goes to `NAME.log` in the workspace's log folder."""
+    """A process in a group of its own. Its output goes to `NAME.log` in the workspace's log folder.
+
+    `env` is all that it gets. The default is that of a program which has no kubeconfig.
+    """
 
     def __init__(
         self, workspace: Workspace, name: str, command: Sequence[str], *, cwd: Path, env: Mapping[str, str] = {}
@@ -113,13 +117,11 @@ class Child:
         self.lines: collections.deque[LogLine] = collections.deque(maxlen=2000)
         self._workspace = workspace
         self._stopped = False
-        workspace.redact.add_environment(env)
-        self._log = own(workspace.logs / f"{name}.log")
         try:
             self._process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env={**os.environ, **env, **workspace.mark},
+                env={**(env or environment.for_process(workspace.folder, name)), **workspace.mark},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -136,30 +138,43 @@ class Child:
     def _read(self) -> None:
         output = self._process.stdout
         assert output
-        with output, self._log.open("a", buffering=1, encoding="utf-8") as log:
-            while raw := output.readline(1 << 16):
-                text = self._workspace.redact(raw.decode(errors="replace").rstrip())
+        with output, contextlib.ExitStack() as opened:
+            log = None
+            with contextlib.suppress(OSError):
+                log = opened.enter_context(own(self._workspace.logs / f"{self.name}.log").open("ab", buffering=0))
+            while raw := output.readline(_LONGEST_LINE):
+                text = SECRETS.blank(raw.decode(errors="replace").rstrip())
+                while len(raw) == _LONGEST_LINE and not raw.endswith(b"\n"):  # the cut may be inside a secret
+                    text, raw = text[: _LONGEST_LINE // 2], output.readline(_LONGEST_LINE)
                 self.lines.append(LogLine(time.time(), self.name, text[:2000]))
-                log.write(text + "\n")
+                if log:
+                    with contextlib.suppress(OSError):  # a full disk must not close the pipe, and so kill the process
+                        log.write(f"{text}\n".encode())
 
-    def crashed(self) -> str | None:
-        """If the process ended and the kit did not end it: a sentence, and the end of its log."""
+    def ending(self) -> str | None:
+        """If the process ended and the kit did not end it: a sentence that says how."""
         status = self._process.poll()
         if status is None or self._stopped:
             return None
+        return f"{self.name} " + (f"was ended by signal {-status}." if status < 0 else f"exited with status {status}.")
+
+    def crashed(self) -> str | None:
+        """As `ending`, with the end of its log."""
+        if not (ending := self.ending()):
+            return None
         self._reader.join(1)
-        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-        return f"{self.name} {how}. {self.tail()}"
+        return f"{ending} {self.tail()}"
 
     def tail(self, count: int = 15) -> str:
         lines = [f"    {line.text}" for line in list(self.lines)[-count:]]
         return "\n".join([f"The end of {self.name}.log:", *lines]) if lines else f"{self.name}.log is empty."
 
-    def wait(self) -> int:
-        """For a command that ends by itself."""
-        status = self._process.wait()
+    def wait(self, timeout: float) -> int:
+        """For a command that ends by itself. It is killed if it does not."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout)
         self.stop()
-        return status
+        return -signal.SIGKILL if self._process.returncode is None else self._process.returncode
 
     def stop(self, *, grace: float = 0) -> None:
         """Kills the process and its group. With `grace`, it first gets SIGTERM and that long to leave."""
@@ -172,6 +187,7 @@ class Child:
                 self._process.wait(grace)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
-        self._process.wait()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(EXIT_SECONDS)
         self._workspace.tell_janitor(f"-{self.pid}")
         self._reader.join(1)

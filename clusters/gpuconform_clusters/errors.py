@@ -4,16 +4,25 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from gpuconform_clusters.redaction import SECRETS
 
-class BadInput(Exception):
+
+class Explained(Exception):
+    """Its message is shown to the user, so it holds no secret."""
+
+    def __str__(self) -> str:
+        return SECRETS.blank(super().__str__())
+
+
+class BadInput(Explained):
     """A file or an option is wrong. The message names the file, the key and the cause."""
 
 
-class StartError(Exception):
+class StartError(Explained):
     """The cluster or the implementation would not start."""
 
 
-class CannotStage(Exception):
+class CannotStage(Explained):
     """This cluster or machine cannot stage a scenario. The message says what is missing."""
 
 

@@ -1,11 +1,12 @@
 """The `existing` cluster: a named context of the user's kubeconfig, on which the implementation already runs."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings
-from gpuconform_clusters.children import Redactor, Workspace
+from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import StartError
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -18,16 +19,15 @@ class Permission(NamedTuple):
     namespace: str = ""
 
 
-def connect(context: str, redact: Redactor) -> Api:
+def connect(context: str, private: Path) -> Api:
     """Never falls back on the current context."""
     assert context
-    api = Api(None, context)
-    redact.add(*api.credentials())
+    api = Api(None, context, private=private)
     try:
         api.request("GET", "/apis")
     except ApiError as error:
         advice = " Log in, and check that its credential plugin works." if error.status in (401, 403) else ""
-        raise StartError(redact(f"The context {context} cannot be used: {error}.{advice}")) from None
+        raise StartError(f"The context {context} cannot be used: {error}.{advice}") from None
     return api
 
 
@@ -60,10 +60,12 @@ class ExistingCluster(Cluster):
     def __init__(self, workspace: Workspace, settings: Settings, context: str) -> None:
         super().__init__(workspace, settings)
         self.context = context
+        self.is_guarded = False
+        """An admission policy keeps other people's pods off the kit's nodes."""
         self.ca = workspace.folder / "no-ca"  # nothing is started here that would need it
 
     def start(self) -> None:
-        self.api = connect(self.context, self.workspace.redact)
+        self.api = connect(self.context, self.workspace.folder)
 
     def stop(self) -> None:
         """Each lab removes its own objects."""

@@ -28,8 +28,11 @@ def main(folder: str, mark: str) -> None:
     for pid in [*(-group for group in groups), *_marked(mark.encode())]:
         with contextlib.suppress(OSError):
             os.kill(pid, signal.SIGKILL)
-    for _ in range(3):  # a dying process may still add a file
+    for _try in range(3):  # a dying process may still add a file
         shutil.rmtree(folder, ignore_errors=True)
+        for path, _, _ in os.walk(folder):  # Go leaves read-only folders in a home
+            with contextlib.suppress(OSError):
+                Path(path).chmod(0o700)
 
 
 if __name__ == "__main__":

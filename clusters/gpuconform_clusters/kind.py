@@ -16,14 +16,14 @@ import yaml
 
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings
-from gpuconform_clusters.binaries import cache_folder
-from gpuconform_clusters.children import Workspace
+from gpuconform_clusters.cache import cache_folder
+from gpuconform_clusters.children import EXIT_SECONDS, Workspace
 from gpuconform_clusters.engine import PROVIDER, Engine, Machine, find_engine
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import DAEMON_SET, NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
-from gpuconform_clusters.outputs import own
 from gpuconform_clusters.pki import write_private
+from gpuconform_clusters.redaction import SECRETS
 from gpuconform_clusters.tools import run_tool
 from gpuconform_clusters.workloads import read_log, wait_until
 
@@ -103,7 +103,6 @@ class KindCluster(Cluster):
                 self.worker.write(note, image_id.encode())
 
     def _choose_name(self, fingerprint: str) -> None:
-        cache_folder().mkdir(parents=True, exist_ok=True)
         self._lock = (cache_folder() / f"{KEPT}.lock").open("w")
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -128,7 +127,7 @@ class KindCluster(Cluster):
             what=what,
             timeout=2 * self.settings.install_timeout,  # it may have to pull the node image
             data=data,
-            env={"KUBECONFIG": str(self.kubeconfig), PROVIDER: self.engine.name},
+            env={**os.environ, "KUBECONFIG": str(self.kubeconfig), PROVIDER: self.engine.name},
             log=log,
         )
 
@@ -144,10 +143,11 @@ class KindCluster(Cluster):
 
     def _connect(self) -> None:
         write_private(self.kubeconfig, self._kind("get", "kubeconfig", what="Reading the kubeconfig", log=""))
-        self.workspace.redact.add(*yaml.safe_load(self.kubeconfig.read_text())["users"][0]["user"].values())
+        for credential in yaml.safe_load(self.kubeconfig.read_text())["users"][0]["user"].values():
+            SECRETS.add_credential(credential)
         ca = self._machines[0].read("/etc/kubernetes/pki/ca.crt")
         self.ca = write_private(self.workspace.folder / "kind-ca.crt", ca.encode())
-        self.api = Api(self.kubeconfig)
+        self.api = Api(self.kubeconfig, private=self.workspace.folder)
 
     def _make_ready(self) -> None:
         wanted, have = self.settings.version, self.version()
@@ -170,12 +170,12 @@ class KindCluster(Cluster):
 
     def _collect_logs(self) -> None:
         journal = self.worker.shell('journalctl --unit=kubelet --no-pager --lines="$1"', str(_LOG_LINES))
-        own(self.workspace.logs / "kubelet.log").write_text(self.workspace.redact(journal), encoding="utf-8")
+        self.workspace.append_log("kubelet", journal)
         for pod in self.api.items(POD, labelSelector=f"!{RUN_LABEL}"):
             if pod["spec"].get("nodeName") in [machine.name for machine in self._machines]:
                 text = "".join(f"{line.text}\n" for line in read_log(self, pod, tailLines=str(_LOG_LINES)))
                 name = f"{pod['metadata']['namespace']}.{pod['metadata']['name']}"[:240]
-                own(self.workspace.logs / "pods" / f"{name}.log").write_text(text, encoding="utf-8")
+                self.workspace.append_log(f"pods/{name}", text)
 
     def _leave(self) -> None:
         if self._keep and self._is_up:
@@ -186,7 +186,8 @@ class KindCluster(Cluster):
             except StartError as error:
                 print(f"gpuconform: {error}", file=sys.stderr)
         if self._guard:
-            self._guard.communicate(b"\n")
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._guard.communicate(b"\n", EXIT_SECONDS)
         if self._lock:
             self._lock.close()
 

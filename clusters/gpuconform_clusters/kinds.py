@@ -1,5 +1,6 @@
 """Kinds of Kubernetes objects, and the built-in ones that the kit uses."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,8 @@ Obj = dict[str, Any]
 
 RUN_LABEL = "gpuconform.io/run"
 """On everything that the kit creates."""
+RUN_NAME = re.compile(r"gc-[0-9a-f]{6}")
+"""A run's id. The names of its nodes and namespaces begin with it."""
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,5 @@ LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
 CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
+POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
+POLICY_BINDING = Kind(POLICY.api_version, f"{POLICY.kind}Binding", "validatingadmissionpolicybindings", False)

@@ -5,45 +5,59 @@ The exceptions are CRDs, whose names are given, and whatever is inside a namespa
 """
 
 import contextlib
-import re
 import time
 from collections.abc import Collection, Iterator
 
+from gpuconform_clusters import strangers
 from gpuconform_clusters.api import MERGE, Api, ApiError, ignoring
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.kinds import CONFIG_MAP, CRD, LEASE, NAMESPACE, RUN_LABEL, Kind, Obj, api_path
+from gpuconform_clusters.kinds import (
+    CONFIG_MAP,
+    CRD,
+    LEASE,
+    NAMESPACE,
+    NODE,
+    POLICY,
+    RUN_LABEL,
+    RUN_NAME,
+    Kind,
+    Obj,
+    api_path,
+)
 
-_RUN = re.compile(r"gc-[0-9a-f]{6}")
 _OUTSIDE = (CONFIG_MAP, LEASE)  # the kinds that the kit puts into other namespaces than its own
-_PULSE = 2.0
 
 
-def live_runs(api: Api) -> set[str]:
-    """The runs whose heartbeat is going."""
-
-    def beats() -> set[tuple[str, str]]:
-        maps = api.items(CONFIG_MAP, labelSelector=RUN_LABEL, fieldSelector="metadata.name=heartbeat")
-        return {(_run_of(each), each["metadata"]["resourceVersion"]) for each in maps}
-
-    if not (before := beats()):
-        return set()
-    time.sleep(_PULSE)
-    return {run for run, _ in beats() - before}
+def runs_on(api: Api) -> dict[str, str]:
+    """Each run that has objects on the cluster, and when the newest of them was created."""
+    newest: dict[str, str] = {}
+    for _, obj in _labelled(api, [*_outside(_discover(api)[0]), CRD], RUN_LABEL):
+        newest[_run_of(obj)] = max(newest.get(_run_of(obj), ""), obj["metadata"]["creationTimestamp"])
+    return newest
 
 
-def sweep(api: Api, run: str | None, timeout: float, *, spare: Collection[str] = (), crds: bool = False) -> list[str]:
-    """Removes the objects of one run, or of all but those to `spare`. Returns their names, or raises StartError."""
+def sweep(api: Api, runs: Collection[str] | None, timeout: float, *, crds: bool = False) -> list[str]:
+    """Removes the objects of these runs, or of all. Returns their names, or raises StartError.
+
+    With `crds`, the CRDs that any run installed go too. Runs share them, so that is for when no other is going.
+    """
     kinds, is_complete = _discover(api)
     deadline, removed = time.monotonic() + timeout, dict[str, None]()
-    selector = f"{RUN_LABEL}={run}" if run else RUN_LABEL
+    occupied: dict[str, str] = {}
 
-    def find(among: list[Kind]) -> list[tuple[Kind, Obj]]:
-        return [(kind, obj) for kind, obj in _labelled(api, among, selector) if _run_of(obj) not in spare]
+    def removable() -> list[tuple[Kind, Obj]]:
+        found = [
+            each for each in _labelled(api, _outside(kinds), RUN_LABEL) if runs is None or _run_of(each[1]) in runs
+        ]
+        nodes = [obj["metadata"]["name"] for kind, obj in found if kind == NODE]
+        occupied.clear()
+        if runs is not None:  # otherwise the whole cluster is the kit's
+            occupied.update({n: strangers.told_on_node(pods, n) for n in nodes if (pods := strangers.on_node(api, n))})
+        # The policy that keeps other people's pods off the nodes stays for as long as the nodes do.
+        kept = occupied.keys() | {strangers.guard_name(name) for name in nodes}
+        return [(kind, obj) for kind, obj in found if obj["metadata"]["name"] not in kept]
 
-    outside = [kind for kind in kinds if (kind in _OUTSIDE or not kind.namespaced) and kind != CRD]
-    # Policies go first, since they may refuse deletions. Then pods, before the nodes and queues that they use.
-    outside.sort(key=lambda kind: (kind.group != "admissionregistration.k8s.io", kind != NAMESPACE))
-    while left := find(outside):
+    while left := removable():
         if time.monotonic() > deadline:
             raise StartError(f"These are still there after {timeout:g} s: {', '.join(_named(*each) for each in left)}")
         if removed:
@@ -54,10 +68,18 @@ def sweep(api: Api, run: str | None, timeout: float, *, spare: Collection[str] =
                 _remove_namespace(api, obj, kinds, may_finalize=is_complete)
             else:
                 _remove(api, kind, obj)
-    for _, crd in find([CRD]) if crds and not spare else ():
+    for _, crd in list(_labelled(api, [CRD], RUN_LABEL)) if crds else ():
         if _remove_crd(api, crd, deadline):
             removed[_named(CRD, crd)] = None
+    if occupied:
+        raise StartError("\n".join(occupied.values()))
     return list(removed)
+
+
+def _outside(kinds: list[Kind]) -> list[Kind]:
+    """Policies go first, since they may refuse deletions. Then pods, before the nodes and queues that they use."""
+    outside = [kind for kind in kinds if (kind in _OUTSIDE or not kind.namespaced) and kind != CRD]
+    return sorted(outside, key=lambda kind: (kind.group != POLICY.group, kind != NAMESPACE))
 
 
 def _run_of(obj: Obj) -> str:
@@ -74,7 +96,7 @@ def _labelled(api: Api, kinds: list[Kind], selector: str) -> Iterator[tuple[Kind
         with ignoring(*(() if kind == NAMESPACE else (403, 404, 405, 503))):
             for obj in api.items(kind, labelSelector=selector):
                 run = obj["metadata"].get("labels", {}).get(RUN_LABEL, "")
-                if _RUN.fullmatch(run) and (kind == CRD or run in obj["metadata"]["name"]):
+                if RUN_NAME.fullmatch(run) and (kind == CRD or run in obj["metadata"]["name"]):
                     yield kind, obj
 
 

@@ -5,9 +5,11 @@ loopback, accepts only tokens that are kept in that folder.
 """
 
 import secrets
+import threading
 import time
 from collections.abc import Mapping
 
+from gpuconform_clusters import environment, interrupts
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings, write_kubeconfig
 from gpuconform_clusters.binaries import find_binary
@@ -49,6 +51,8 @@ _API_SERVER_FLAGS = (
     "--allow-privileged=true",
     "--profiling=false",
 )
+_ETCD_NEEDS = 128 << 20  # it allocates its log in files of 64 MB
+_WATCH_SECONDS = 0.1
 
 
 class LocalCluster(Cluster):
@@ -58,13 +62,47 @@ class LocalCluster(Cluster):
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         super().__init__(workspace, settings)
         self.servers: list[Child] = []
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()
 
     def start(self) -> None:
+        try:
+            self._start()
+        except (OSError, StartError) as error:
+            raise StartError(self.workspace.lack_of_room(_ETCD_NEEDS) or str(error)) from None
+        threading.Thread(target=self._watch, name="control plane", daemon=True).start()
+
+    def trouble(self) -> str:
+        """When one server has died the other is killed, so that no request waits for it."""
+        with self._lock:
+            if not self.api.lost and (dead := next((each for each in self.servers if each.ending()), None)):
+                room = self.workspace.lack_of_room(_ETCD_NEEDS)
+                self.api.lost = f"The kit's own {dead.ending()} {room}" if room else f"The kit's own {dead.crashed()}"
+                self._kill()
+        return super().trouble()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        with self._lock:
+            self._kill()
+
+    def _kill(self) -> None:
+        while self.servers:
+            self.servers.pop().stop()
+
+    def _watch(self) -> None:
+        while not self._stopped.wait(_WATCH_SECONDS):
+            self.trouble()
+
+    def _run(self, command: list[str], name: str, settings: Mapping[str, str]) -> None:
+        env = environment.for_process(self.workspace.folder, "control-plane") | dict(settings)
+        self.servers.append(Child(self.workspace, name, command, cwd=self.workspace.folder / "control-plane", env=env))
+
+    def _start(self) -> None:
         etcd, api_server = (str(find_binary(name, self.settings.version)) for name in ("etcd", "kube-apiserver"))
         folder = self.workspace.folder / "control-plane"
         tls, port, token = make_tls(folder), self.workspace.free_port(), secrets.token_hex(24)
-        self.servers.append(Child(self.workspace, "etcd", [etcd, *_ETCD_FLAGS], cwd=folder, env=_ETCD_ENVIRONMENT))
-        self.workspace.redact.add(token)
+        self._run([etcd, *_ETCD_FLAGS], "etcd", _ETCD_ENVIRONMENT)
         write_key(folder / "accounts.key")
         write_private(folder / "tokens.csv", f"{token},gpuconform,gpuconform,system:masters\n".encode())
         self.ca = tls.ca
@@ -80,17 +118,17 @@ class LocalCluster(Cluster):
             *_switches("--runtime-config", self.settings.runtime_config),
         ]
         # Collecting garbage less often saves a quarter of the CPU that the API server needs to start.
-        env = {"GOGC": "400", "GOMEMLIMIT": "2GiB"}
-        self.servers.append(Child(self.workspace, "kube-apiserver", command, cwd=folder, env=env))
-        self.api = Api(self.kubeconfig)
-        self._wait_until_ready()
+        self._run(command, "kube-apiserver", {"GOGC": "400", "GOMEMLIMIT": "2GiB"})
+        self.api = Api(self.kubeconfig, private=self.workspace.folder)
+        self._wait_until_ready([etcd, api_server])
 
-    def _wait_until_ready(self) -> None:
+    def _wait_until_ready(self, programs: list[str]) -> None:
         deadline = time.monotonic() + self.settings.start_timeout
         while True:
-            for server in self.servers:
+            interrupts.check()
+            for server, program in zip(self.servers, programs, strict=True):
                 if crash := server.crashed():
-                    raise StartError(crash)
+                    raise StartError(f"{crash}\nThe program is {program}.")
             try:
                 self.api.request("HEAD", "/readyz")
             except ApiError as error:
@@ -99,10 +137,6 @@ class LocalCluster(Cluster):
                 time.sleep(0.05)
             else:
                 return
-
-    def stop(self) -> None:
-        while self.servers:
-            self.servers.pop().stop()
 
 
 def _switches(flag: str, values: Mapping[str, bool]) -> list[str]:

@@ -48,7 +48,8 @@ def why_forbidden() -> str | None:
     problem = _try(_flags())
     return problem and (
         f"the device plugin needs a mount namespace, which this machine does not allow ({problem}). "
-        "Use --cluster kind, or pass {kubelet-dir} to a plugin that can take its folder as an argument"
+        "On Ubuntu, `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` allows it. "
+        "Or use --cluster kind, or pass {kubelet-dir} to a plugin that can take its folder as an argument"
     )
 
 
@@ -66,7 +67,10 @@ def _prefix(folder: Path, flags: tuple[str, ...]) -> list[str]:
 def _try(flags: tuple[str, ...]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            done = subprocess.run([*_prefix(Path(folder), flags), "true"], capture_output=True, text=True, check=False)
+            command = [*_prefix(Path(folder), flags), "true"]
+            done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
         except OSError as error:
             return f"cannot run unshare: {error.strerror}"
+        except subprocess.TimeoutExpired:
+            return "unshare does not end"
     return (done.stderr.strip() or f"unshare exited with {done.returncode}") if done.returncode else None

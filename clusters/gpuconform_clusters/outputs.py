@@ -1,6 +1,6 @@
 """The list of the files that the kit wrote into a report's folder.
 
-A file is listed before it is written, so the next run knows exactly what it may clear, also after a run was killed.
+A file is listed before it is written, so the next run knows exactly what it may move, also after a run was killed.
 """
 
 import json
@@ -18,13 +18,13 @@ def own(path: Path, sha256: str = "") -> Path:
     return path
 
 
-def owned(out: Path) -> dict[str, str]:
-    """Each listed path, with its digest if it has one."""
-    listed = {}
-    for line in (out / LIST).read_bytes().splitlines():
+def owned(out: Path) -> dict[str, set[str]]:
+    """Each listed path, with the digests of what the kit has written there. An empty one stands for any content."""
+    listed: dict[str, set[str]] = {}
+    for line in (out / LIST).read_bytes().splitlines() if (out / LIST).is_file() else ():
         try:
             name, sha256 = json.loads(line)
         except (ValueError, TypeError, RecursionError):
             continue
-        listed[str(name)] = str(sha256)
+        listed.setdefault(str(name), set()).add(str(sha256))
     return listed

@@ -10,6 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from gpuconform_clusters.redaction import SECRETS
+
 
 @dataclass(frozen=True)
 class Tls:
@@ -27,7 +29,9 @@ def write_private(path: Path, data: bytes) -> Path:
 def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     key = ec.generate_private_key(ec.SECP256R1())
     form = serialization.PrivateFormat.TraditionalOpenSSL
-    write_private(path, key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()))
+    text = key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
+    SECRETS.add_credential(text.decode())
+    write_private(path, text)
     return key
 
 

@@ -14,6 +14,7 @@ from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
 from gpuconform_clusters.errors import BadInput, nearest
 from gpuconform_clusters.pki import Tls, make_tls, write_private
+from gpuconform_clusters.redaction import SECRETS
 
 _PATTERN = re.compile(r"\$\$\{|\$\{(?P<variable>\w+)\}|(?<![{$])\{(?P<name>[a-z][\w.-]*(?::[^{}\n\"']+)?)\}")
 _PLUGIN_ONLY = ("node", "kubelet-dir")
@@ -39,9 +40,14 @@ def expand(text: str, value_of: Callable[[str], str], *, in_file: bool = False) 
             return match[0]
         if name:
             raise BadInput(f"unknown placeholder {{{name}}}; {nearest(name, _NAMES)}")
-        if variable and variable not in os.environ:
+        if not variable:
+            return "${"
+        if variable == "KUBECONFIG":  # the program's own, as a shell would give it, and never the user's
+            return value_of("kubeconfig")
+        if variable not in os.environ:
             raise BadInput(f"the environment variable {variable} is not set")
-        return os.environ[variable] if variable else "${"
+        SECRETS.add_variable(variable, os.environ[variable])
+        return os.environ[variable]
 
     return _PATTERN.sub(replace, text)
 

@@ -11,7 +11,6 @@ from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.children import LogLine
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import NODE, POD, RUN_LABEL, Obj
-from gpuconform_clusters.outputs import own
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.workloads import container_statuses, pod_problem, read_log, wait_until
 
@@ -87,6 +86,12 @@ class Pods(Implementation):
             raise CannotStage(f"The {role} cannot be kept down, because its pods start on a cordoned node.")
         self.start()
 
+    def restart_role(self, role: str) -> None:
+        if not self.has(role):
+            super().restart_role(role)
+        self.kill(self._originals(role))
+        self.start()
+
     def add_replica(self, role: str) -> None:
         for pod in self._originals(role):
             metadata = pod["metadata"]
@@ -124,8 +129,8 @@ class Pods(Implementation):
         lines = read_log(self._cluster, pod, tailLines="5000")
         self._ended += lines
         for process in dict.fromkeys(line.process for line in lines):
-            with own(self._cluster.workspace.logs / f"{process}.log").open("a", encoding="utf-8") as file:
-                file.writelines(f"{line.text}\n" for line in lines if line.process == process)
+            text = "".join(f"{line.text}\n" for line in lines if line.process == process)
+            self._cluster.workspace.append_log(process, text)
 
     def _problem(self, selections: Sequence[Selection]) -> str:
         for each in selections:

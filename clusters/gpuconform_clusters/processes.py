@@ -3,7 +3,6 @@
 import os
 import socket
 import ssl
-import sys
 import threading
 import time
 import warnings
@@ -14,12 +13,14 @@ from urllib.parse import urlsplit
 
 import urllib3
 
+from gpuconform_clusters import environment, interrupts
 from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.base import Cluster, Implementation, write_kubeconfig
 from gpuconform_clusters.children import Child, LogLine
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT
 from gpuconform_clusters.placeholders import Placeholders
+from gpuconform_clusters.redaction import SECRETS
 
 PLUGIN = "device-plugin"
 _ACCOUNTS = "gpuconform-processes"
@@ -121,12 +122,15 @@ class Processes(Implementation):
         with self._lock:
             if (program, copy) in self._running:
                 return
-            values = {**own, "copy": copy, "kubeconfig": str(self._kubeconfig(program))}
+            kubeconfig = self._kubeconfig(program)
+            values = {**own, "copy": copy, "kubeconfig": str(kubeconfig)}
             env = {name: self._placeholders.expand(value, values) for name, value in program.env.items()}
+            for name, value in env.items():
+                if value == program.env[name]:
+                    SECRETS.add_setting(name, value)
             libraries = os.pathsep.join(filter(None, (each.get("LD_LIBRARY_PATH") for each in (extra_env, env))))
             env = {
-                "KUBECONFIG": values["kubeconfig"],
-                "PATH": os.pathsep.join((os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent))),
+                **environment.for_process(self._cluster.workspace.folder, f"of-{program.name}", kubeconfig),
                 **extra_env,
                 **env,
                 **({"LD_LIBRARY_PATH": libraries} if libraries else {}),
@@ -142,8 +146,9 @@ class Processes(Implementation):
         timeout = self._timeout
         deadline = time.monotonic() + timeout
         while not _answers(url):
-            if crash := child.crashed():
-                raise StartError(crash)
+            interrupts.check()
+            if problem := self._cluster.trouble() or child.crashed():
+                raise StartError(problem)
             if time.monotonic() > deadline:
                 raise StartError(f"{child.name} was not ready at {url} after {timeout:g} s. {child.tail()}")
             time.sleep(0.05)
@@ -152,7 +157,6 @@ class Processes(Implementation):
         workspace = self._cluster.workspace
         if program.name not in self._tokens:
             self._tokens[program.name] = self._new_identity(program.name)
-            workspace.redact.add(self._tokens[program.name])
         server, ca = self.endpoint
         path = workspace.folder / f"{program.name}.kubeconfig"
         # Written aside and moved, because the plugins of other nodes may be reading it.

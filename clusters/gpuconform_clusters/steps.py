@@ -1,11 +1,9 @@
 """The steps of an installation that other programs carry out: Helm, and a target's own commands."""
 
-import os
 import shutil
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
+from gpuconform_clusters import environment
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.placeholders import Placeholders
@@ -13,18 +11,13 @@ from gpuconform_clusters.tools import run_tool
 
 
 def run_command(cluster: Cluster, placeholders: Placeholders, command: Sequence[str], what: str) -> None:
-    # Helm's own variables would win over KUBECONFIG, and point it at another cluster.
-    env = {name: "" for name in os.environ if name.startswith("HELM_KUBE")} | {
-        "KUBECONFIG": str(cluster.kubeconfig),
-        "PATH": os.pathsep.join((os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent))),
-    }
     run_tool(
         cluster.workspace,
         [placeholders.expand(part) for part in command],
         what=what,
         timeout=cluster.settings.install_timeout,
         cwd=placeholders.folder,
-        env=env,
+        env=environment.for_install_step(cluster.workspace.folder, cluster.kubeconfig),
         log="install",
     )
 

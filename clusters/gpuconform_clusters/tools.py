@@ -7,9 +7,10 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gpuconform_clusters.children import Workspace
+from gpuconform_clusters import environment
+from gpuconform_clusters.children import EXIT_SECONDS, Workspace
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.outputs import own
+from gpuconform_clusters.redaction import SECRETS
 
 _TAIL = 15
 
@@ -22,7 +23,7 @@ def run_tool(
     timeout: float,
     data: bytes = b"",
     cwd: Path | None = None,
-    env: Mapping[str, str] = {},
+    env: Mapping[str, str] = os.environ,
     log: str = "",
 ) -> bytes:
     """Returns the standard output, or raises StartError about `what`. With `log`, all output goes to `LOG.log` too."""
@@ -30,7 +31,7 @@ def run_tool(
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**os.environ, **env, **workspace.mark},
+            env={**env, **workspace.mark},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if log else subprocess.PIPE,
@@ -44,15 +45,16 @@ def run_tool(
     except BaseException as error:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(EXIT_SECONDS)
         if not isinstance(error, subprocess.TimeoutExpired):
-            process.wait()
             raise
         output, errors, ending = error.output or b"", error.stderr or b"", f"did not end within {timeout:g} s"
-    said = workspace.redact((output if log else errors or b"").decode(errors="replace"))
+    said = (output if log else errors or b"").decode(errors="replace")
+    said = said and SECRETS.blank_environment(said, environment.inherited())
     if log:
-        with own(workspace.logs / f"{log}.log").open("a", encoding="utf-8") as file:
-            file.write(f"== {what}\n{said}")
-    if process.wait() or not ending.startswith("failed"):
+        workspace.append_log(log, f"== {what}\n{said}")
+    if process.returncode or not ending.startswith("failed"):
         raise StartError(
             "\n".join([f"{what} {ending}.", *(f"    {line[:500]}" for line in said.splitlines()[-_TAIL:])])
         )

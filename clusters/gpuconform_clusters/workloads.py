@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
+from gpuconform_clusters import environment
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.children import LogLine
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import Kind, Obj
+from gpuconform_clusters.redaction import SECRETS
 
 
 def wait_until(problem: Callable[[], str], timeout: float, what: str) -> None:
@@ -70,9 +72,10 @@ def read_log(cluster: Cluster, pod: Obj, **query: str) -> list[LogLine]:
         ):
             with contextlib.suppress(ApiError):
                 text = api.text(path, container=status["name"], previous=previous, timestamps="true", **query)
-                for line in text.split("\n"):
+                # An install step may have handed any of the user's variables to the pod.
+                for line in SECRETS.blank_environment(text, environment.inherited()).split("\n"):
                     stamp, _, rest = line.partition(" ")
                     with contextlib.suppress(ValueError):
                         at = datetime.fromisoformat(stamp).timestamp()
-                        lines.append(LogLine(at, status["name"], cluster.workspace.redact(rest)[:2000]))
+                        lines.append(LogLine(at, status["name"], rest[:2000]))
     return sorted(lines, key=lambda line: line.at)

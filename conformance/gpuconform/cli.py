@@ -1,18 +1,21 @@
 """The `gpuconform` command."""
 
 import argparse
+import contextlib
 import importlib
 import os
 import pkgutil
-import signal
 import sys
+import traceback
 from collections.abc import Sequence
 
 from gpuconform import __version__, commands
+from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import BadInput, StartError
+from gpuconform_clusters.redaction import SECRETS
 
 _ORDER = ("run", "list", "init", "check", "compare", "sweep", "explore", "bench", "clean", "schema")
-_EXIT = "Exit status: 0 no MUST failed; 1 a MUST failed; 2 bad usage or a bad file; 3 no verdict could be reached."
+_EXIT = "Exit status: 0 no MUST failed; 1 a MUST failed, or a crash; 2 bad usage or a bad file; 3 no verdict."
 
 
 def parser() -> argparse.ArgumentParser:
@@ -30,18 +33,25 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    for ending in (signal.SIGINT, signal.SIGTERM):  # a CI job that is cancelled cleans up as after Ctrl-C
-        signal.signal(ending, signal.default_int_handler)
     try:
-        return int(arguments.main(arguments))
+        with interrupts.caught():
+            return int(arguments.main(arguments))
     except (BadInput, StartError) as error:
-        from gpuconform.report.text import printable
-
-        print(printable(f"gpuconform: {error}"), file=sys.stderr)
-        return 2 if isinstance(error, BadInput) else 3
+        return _fail(str(error), 2 if isinstance(error, BadInput) else 3)
     except KeyboardInterrupt:
-        print("gpuconform: interrupted", file=sys.stderr)
-        return 3
+        return _fail("interrupted", 3)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 3
+    except OSError as error:
+        return _fail(SECRETS.blank(str(error)), 3)
+    except Exception:  # Python's own status would be 1, which accuses the implementation
+        return _fail(f"the kit itself failed. Please report this:\n{SECRETS.blank(traceback.format_exc())}", 3)
+
+
+def _fail(message: str, status: int) -> int:
+    from gpuconform.report.text import printable
+
+    with contextlib.suppress(OSError):
+        print(printable(f"gpuconform: {message}"), file=sys.stderr)
+    return status

@@ -17,6 +17,15 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h)"
+_STRINGS = (
+    r'"""(?:\\.|[^\\"]|"(?!""))*+"{0,5}',
+    r'"(?:\\.|[^\\"\n])*+"?',
+    r"'''(?:[^']|'(?!''))*+'{0,5}",
+    r"'[^'\n]*+'?",
+)
+_STRING_OR_COMMENT = re.compile("|".join((*_STRINGS, r"#[^\n]*+")), re.S)
+_LONG_KEY = re.compile(rf"\.(?:[ \t]*+[\w-]++[ \t]*+\.){{{MAX_DEPTH}}}")
+_MOST_ERRORS = 20
 
 
 class Model(BaseModel):
@@ -54,8 +63,7 @@ Seconds = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": ["n
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_BYTES)
     too_deep = BadInput(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels")
-    # The parser takes quadratic time over a long dotted key.
-    if re.search(rf"""(?m)^[ \t\[]*(?:[\w"'-]+[ \t]*\.[ \t]*){{{MAX_DEPTH * 2}}}""", text):
+    if _LONG_KEY.search(_STRING_OR_COMMENT.sub("x", text)):  # the parser takes quadratic time over one
         raise too_deep
     try:
         data = tomllib.loads(text)
@@ -101,8 +109,8 @@ def validate(model: type[M], data: object, source: object) -> M:
     try:
         return model.model_validate(data, by_name=False)  # a file has one spelling, the one in the JSON Schema
     except ValidationError as error:
-        lines = dict.fromkeys(_explain(model, each, source) for each in error.errors())
-        raise BadInput("\n".join(list(lines)[:20])) from None
+        errors = error.errors(include_url=False)[:_MOST_ERRORS]
+        raise BadInput("\n".join(dict.fromkeys(_explain(model, each, source) for each in errors))) from None
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import itertools
-import re
 import secrets
-import traceback
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -13,30 +12,27 @@ from gpuconform import sites
 from gpuconform.drivers import DRIVERS, Driver, driver_class
 from gpuconform.judge.conditions import all_of
 from gpuconform.judge.judge import Judge
-from gpuconform.judge.offence import add_evidence
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.options import Options
 from gpuconform.report.model import Try
 from gpuconform.scenario import Scenario
 from gpuconform.silence import explain_silence
 from gpuconform.target.model import Target
+from gpuconform.trial import Trial
 from gpuconform.waiting import ScenarioOver
 from gpuconform.world import Unsupported, World
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import CannotStage, StartError
-from gpuconform_clusters.kinds import CONFIG_MAP, NAMESPACE
 from gpuconform_clusters.processes import Processes
+from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures.faults.admission import Policies
 from gpuconform_fixtures.faults.proxy import FaultProxy
 from gpuconform_fixtures.heartbeat import Heartbeat
 from gpuconform_fixtures.history import SCHEMA, Journal
-from gpuconform_fixtures.objects import RUN_LABEL
 from gpuconform_fixtures.recorder import Recorder
 from gpuconform_fixtures.stage import KitError, Site, Stage
-
-_LOG_LINES = 300
 
 
 @contextlib.contextmanager
@@ -44,7 +40,11 @@ def started_cluster(options: Options, target: Target, worker: str = "main") -> I
     with contextlib.closing(Workspace(options.out / "logs" / worker)) as workspace:
         cluster = sites.make_cluster(options, target, workspace)
         try:
-            cluster.start()
+            try:
+                cluster.start()
+                cluster.kubernetes = cluster.version()
+            except (ApiError, OSError) as error:
+                raise StartError(workspace.lack_of_room() or str(error)) from None
             yield cluster
         finally:
             cluster.stop()
@@ -68,6 +68,10 @@ class Lab(contextlib.ExitStack):
         self.is_proxied = False
         self.tears_down = True
         """Off for a last scenario on a cluster that is thrown away."""
+        self.previous: Scenario | None = None
+        self.crash_is_known = False
+        """A program that is not running now has been accounted for in the last scenario."""
+        self.prepared_at = time.monotonic()
         self._drivers = [driver_class(name) for name in DRIVERS if name in set(drivers)]
         self._serial = itertools.count()
         self._needs_restart = False
@@ -80,8 +84,8 @@ class Lab(contextlib.ExitStack):
             self._start()
         except BaseException as error:
             self.close()
-            if isinstance(error, ApiError | KitError):
-                raise StartError(self.cluster.workspace.redact(str(error))) from None
+            if isinstance(error, ApiError | KitError | OSError | StartError):
+                raise StartError(self.cluster.trouble() or str(error)) from None
             raise
         return self
 
@@ -115,8 +119,10 @@ class Lab(contextlib.ExitStack):
             raise
         return trial.end(None)
 
-    def begin(self, scenario: Scenario, *, label: str = "") -> "Trial":
-        """`label` tells this history's file from other tries of the scenario."""
+    def begin(self, scenario: Scenario, *, label: str = "") -> Trial:
+        """`label` tells this history's file from other tries. Raises StartError if the cluster is lost."""
+        if self.cluster.api.lost:
+            raise StartError(self.cluster.api.lost)
         return Trial(self, scenario, label)
 
     def new_world(self, path: Path, requirement: str, name: str) -> tuple[World, Judge]:
@@ -139,6 +145,8 @@ class Lab(contextlib.ExitStack):
 
     def prepare(self, *, proxied: bool) -> None:
         """Gives the next scenario an implementation that no earlier one has spoilt."""
+        self.prepared_at = time.monotonic()
+        sites.mind_strangers(self.target, self.cluster)
         if proxied != self.is_proxied:
             endpoint = self.proxy.endpoint if proxied else (self.cluster.api.server, self.cluster.ca)
             assert isinstance(self.implementation, Processes)
@@ -152,17 +160,15 @@ class Lab(contextlib.ExitStack):
         self._needs_restart = True
 
     def _start(self) -> None:
-        api, labels = self.cluster.api, {RUN_LABEL: self.id}
         claimed = [kind for kind in map(driver_class, DRIVERS) if self.target.claims_feature(kind.area, "core")]
         crds = [crd for kind in claimed for crd in kind.crds(self.target)]
-        self.implementation = sites.install(self.target, self.cluster, crds, self.id, self)
+        self.heartbeat = Heartbeat(self.cluster.api, sites.move_in(self.target, self.cluster, crds, self.id, self))
+        self.callback(self.heartbeat.stop)
+        self.implementation = sites.install(self.target, self.cluster, crds, self.id)
         self.callback(self.implementation.stop)
         self.implementation.start()
-        self.callback(api.delete, api.create(NAMESPACE.new(self.id, labels=labels)))
-        self.heartbeat = Heartbeat(api, api.create(CONFIG_MAP.new("heartbeat", self.id, labels=labels)))
-        self.callback(self.heartbeat.stop)
         self.callback(self._site.recorder.stop)
-        self.callback(self.policies.remove)
+        self.callback(sites.quietly, self.policies.remove)
         with contextlib.suppress(CannotStage):
             self.policies.install()  # now, because a new policy takes a second to come into force
         self._say_hello()
@@ -183,99 +189,21 @@ class Lab(contextlib.ExitStack):
             with contextlib.suppress(ScenarioOver):
                 if asked:
                     world.happens(all_of(*asked.values()), deadline=self.target.timing.first_contact)
-            if crash := self.implementation.crashed():
-                raise StartError(crash)
+            if problem := self.cluster.trouble() or world.stage.journal.lost or self.implementation.crashed():
+                raise StartError(problem)
             with world.frozen():
                 unanswered = {kind: seen.text for kind, hello in asked.items() if not (seen := hello(world.state))}
             for kind, what in (unanswered | refused).items():
-                self.silent[kind] = self.cluster.workspace.redact(explain_silence(world, kind, what, kind in refused))
+                self.silent[kind] = SECRETS.blank(explain_silence(world, kind, what, kind in refused))
         finally:
-            self.clear_away(world)
+            with contextlib.closing(world.stage.journal):
+                self.clear_away(world)
 
     def clear_away(self, world: World) -> None:
         try:
-            world.stage.journal.close()
+            world.stage.journal.seal()
             world.cleanup.close()
         finally:
             self.implementation.end_scenario()
             if self.tears_down:
                 world.stage.tear_down()
-
-
-class Trial:
-    """One try of one scenario."""
-
-    def __init__(self, lab: Lab, scenario: Scenario, label: str) -> None:
-        self._lab = lab
-        self._scenario = scenario
-        name = ".".join(filter(None, (scenario.requirement.id, scenario.name[:120], label)))
-        self._history = Path("histories") / (re.sub(r"[^\w.-]+", "-", name).replace("-.", ".").strip("-") + ".jsonl")
-        self.world, self._judge = lab.new_world(lab.options.out / self._history, scenario.requirement.id, scenario.name)
-
-    def prepare(self) -> World:
-        self._lab.prepare(proxied=self._scenario.proxy)
-        if self._scenario.proxy:
-            self._lab.proxy.note = self.world.stage.journal.note
-        return self.world
-
-    def call(self) -> None:
-        scenario, world = self._scenario, self.prepare()
-        arguments = {name: world.driver(driver_class(name)) for name in scenario.drivers}
-        wanted = scenario.function.__code__.co_varnames[: scenario.function.__code__.co_argcount]
-        scenario.function(**arguments, **{k: v for k, v in (("world", world), ("case", scenario.case)) if k in wanted})
-
-    def end(self, error: BaseException | None) -> Try:
-        """Closes the history, judges it and removes the scenario's objects."""
-        lab, world, journal = self._lab, self.world, self.world.stage.journal
-        if error is None:
-            try:
-                world.stage.drain()
-            except (ApiError, KitError) as failure:
-                error = failure
-        if not isinstance(error, StartError):
-            world.note_crash()
-        self._note_error(error)
-        if self._judge.findings or self._judge.outcome().verdict == Verdict.INCONCLUSIVE:
-            for line in lab.implementation.log(journal.started)[-_LOG_LINES:]:
-                journal.note("log", when=round(line.at - journal.started, 3), process=line.process, text=line.text)
-        seconds = journal.now()
-        try:
-            lab.clear_away(world)
-        except (ApiError, KitError):  # the names are never reused, so what is left disturbs nothing
-            lab.spoil()
-        outcome = self._judge.outcome()
-        if outcome.findings or outcome.verdict == Verdict.INCONCLUSIVE:
-            if not lab.silent or world.stage.last_write:
-                lab.spoil()
-            add_evidence(outcome, journal.path)
-        return Try(**dict(outcome), history=self._history.as_posix(), seconds=round(seconds, 3))
-
-    def _note_error(self, error: BaseException | None) -> None:
-        note, text = self.world.stage.journal.note, self._lab.cluster.workspace.redact(str(error))
-        if error is None or isinstance(error, ScenarioOver):
-            return
-        if isinstance(error, Unsupported):
-            note("skip", verdict=Verdict.UNSUPPORTED, message=text)
-        elif isinstance(error, CannotStage):
-            note("skip", verdict=Verdict.NOT_RUN, message=text)
-        elif isinstance(error, KitError | StartError):
-            note("trouble", message=text)
-        elif isinstance(error, ApiError):
-            note("trouble", message=f"A request of the kit's own failed: {text}")
-        elif isinstance(error, KeyboardInterrupt):
-            note("trouble", message="The run was interrupted.")
-        else:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(frame.filename).name}, line {frame.lineno}"
-            if isinstance(error, AssertionError) and not _is_the_kits(frame.filename):
-                note("assertion", message=f"the scenario's assertion at {where} failed: {text or frame.line}")
-            else:
-                note("trouble", message=f"The scenario stopped with {type(error).__name__} at {where}: {text}")
-
-
-def _is_the_kits(filename: str) -> bool:
-    import gpuconform_clusters
-    import gpuconform_fixtures
-
-    packages = (__file__, gpuconform_fixtures.__file__, gpuconform_clusters.__file__)
-    return any(Path(filename).is_relative_to(Path(each).parent) for each in packages)

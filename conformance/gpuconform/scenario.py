@@ -5,15 +5,21 @@ import importlib
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gpuconform.drivers import DRIVERS, driver_class
 from gpuconform.requirements import AREAS, CORE, Requirement, requirements
 
+if TYPE_CHECKING:
+    from gpuconform.target.model import Target
+
 F = TypeVar("F", bound=Callable[..., None])
 ATTRIBUTE = "gpuconform_scenarios"
+NEEDS = ("restart", "held-kubelet", "chosen-cards")
+DECLARED: list["Scenario"] = []
+"""Every scenario that has been imported, to find those that pytest overlooks."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class Scenario:
     case: Any = None
     proxy: bool = False
     """The implementation has to reach the API server through the fault proxy."""
+    needs: Collection[str] = ()
+    """What it needs that some kind of cluster lacks."""
+    outlasts: Callable[["Target"], float] | None = None
+    """The seconds of a grace or a timeout that it waits out."""
 
     @property
     def name(self) -> str:
@@ -37,12 +47,18 @@ class Scenario:
     def roles(self) -> set[str]:
         return {driver_class(name).role for name in self.drivers}
 
+    @property
+    def all_needs(self) -> set[str]:
+        return {*self.needs, *self.roles, *["proxy"] * self.proxy}
+
 
 def requirement(
     id: str,
     *,
     cases: Mapping[str, Any] | None = None,
     proxy: bool = False,
+    needs: Collection[str] = (),
+    outlasts: Callable[["Target"], float] | None = None,
     summary: str = "",
     level: str = "MUST",
     area: str = "",
@@ -57,10 +73,17 @@ def requirement(
         raise ValueError(f"{id} is not one of the kit's requirements. Your own need an id like ACME-01 and a summary.")
     if level not in ("MUST", "SHOULD") or area not in ("", *AREAS):
         raise ValueError(f"{id}: level is MUST or SHOULD, and area is one of {', '.join(AREAS)}.")
+    if isinstance(needs, str) or not set(needs) <= set(NEEDS):
+        raise ValueError(f"{id}: needs is a list of some of {', '.join(NEEDS)}.")
     chosen = known or Requirement(id, level, CORE, "", summary, area)
 
     def decorate(function: F) -> F:
-        scenarios = [Scenario(chosen, function, name, case, proxy) for name, case in (cases or {"": None}).items()]
+        scenarios = [
+            Scenario(chosen, function, name, case, proxy, needs, outlasts)
+            for name, case in (cases or {"": None}).items()
+        ]
+        DECLARED.extend(scenarios)
+        function.__test__ = True  # type: ignore[attr-defined]  # so that pytest collects it under any name
         setattr(function, ATTRIBUTE, [*scenarios, *getattr(function, ATTRIBUTE, ())])
         return function
 

@@ -5,12 +5,13 @@ import contextlib
 import functools
 import shlex
 import sys
+from collections.abc import Callable
 
 from gpuconform.options import Options
 from gpuconform.permissions import needed_permissions
 from gpuconform.target.install import Step
 from gpuconform.target.model import Target
-from gpuconform_clusters import steps
+from gpuconform_clusters import leases, steps, strangers
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation, Settings
 from gpuconform_clusters.binaries import find_binary
@@ -18,8 +19,8 @@ from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import ExistingCluster, need_permissions
 from gpuconform_clusters.kind import KindCluster
-from gpuconform_clusters.kinds import RUN_LABEL, Obj
-from gpuconform_clusters.leftovers import sweep
+from gpuconform_clusters.kinds import NAMESPACE, RUN_LABEL, Obj
+from gpuconform_clusters.leftovers import runs_on, sweep
 from gpuconform_clusters.local import LocalCluster
 from gpuconform_clusters.manifests import apply_manifests, install_missing_crds
 from gpuconform_clusters.placeholders import Placeholders
@@ -27,6 +28,7 @@ from gpuconform_clusters.pods import Pods, Selection
 from gpuconform_clusters.processes import PLUGIN, Processes, Program
 from gpuconform_clusters.workloads import wait_until, workload_problem
 from gpuconform_fixtures.nvml.host import host_driver
+from gpuconform_fixtures.objects import SCENARIO_KEY
 from gpuconform_fixtures.real.cluster import GpuCluster
 
 
@@ -60,7 +62,6 @@ def make_cluster(options: Options, target: Target, workspace: Workspace) -> Clus
         return ExistingCluster(workspace, settings, options.context or "")
     if options.cluster == "local":
         return LocalCluster(workspace, settings)
-    dialect, metadata = target.areas.share_dialect, target.file.patch.node.get("metadata", {})
     return GpuCluster(
         workspace,
         settings,
@@ -68,16 +69,52 @@ def make_cluster(options: Options, target: Target, workspace: Workspace) -> Clus
         purpose=f"{target.path} {target.deployment.model_dump_json()} {options.nvml}",
         host=host_driver() if options.nvml == "real" else None,
         needs_driver=any(each.role == PLUGIN for each in target.deployment.pods),
-        labels={**(dialect.inventory.labels if dialect else {}), **metadata.get("labels", {})},
+        labels=_node_labels(target),
     )
 
 
-def install(target: Target, cluster: Cluster, crds: list[Obj], run: str, undo: contextlib.ExitStack) -> Implementation:
-    """Everything up to the start of the implementation's processes. `undo` is closed when the worker is done."""
+def _node_labels(target: Target) -> dict[str, str]:
+    dialect, metadata = target.areas.share_dialect, target.file.patch.node.get("metadata", {})
+    return {**(dialect.inventory.labels if dialect else {}), **metadata.get("labels", {})}
+
+
+def move_in(target: Target, cluster: Cluster, crds: list[Obj], run: str, undo: contextlib.ExitStack) -> Obj:
+    """Creates the run's namespace, and returns its lease. `undo` is closed when the worker is done."""
+    api = cluster.api
+    if isinstance(cluster, ExistingCluster):
+        need_permissions(api, needed_permissions(target, api, crds))
+        undo.callback(_leave_nothing, cluster, run, target.timing.kit)
+    namespace = api.create(NAMESPACE.new(run, labels={RUN_LABEL: run}))
+    if not isinstance(cluster, ExistingCluster):
+        undo.callback(quietly, api.delete, namespace)
+    return api.create(leases.new_lease(run))
+
+
+def quietly(remove: Callable[..., None], *arguments: object) -> None:
+    """For a clean-up, which must not lose the results if the API server has gone."""
+    with contextlib.suppress(ApiError):
+        remove(*arguments)
+
+
+def waiting_strangers(target: Target, cluster: Cluster) -> list[Obj]:
+    """Other people's unbound pods that a scheduler could put on the kit's nodes."""
+    if not isinstance(cluster, ExistingCluster):
+        return []
+    return strangers.waiting(cluster.api, SCENARIO_KEY, {"kubernetes.io/os": "linux", **_node_labels(target)})
+
+
+def mind_strangers(target: Target, cluster: Cluster) -> None:
+    """Raises StartError if somebody's pod could be lost on a node that the kit is about to create."""
+    if isinstance(cluster, ExistingCluster) and not cluster.is_guarded:
+        strangers.refuse_unguarded(waiting_strangers(target, cluster))
+
+
+def install(target: Target, cluster: Cluster, crds: list[Obj], run: str) -> Implementation:
+    """Everything up to the start of the implementation's processes."""
     deployment, timeout = target.deployment, target.timing.install
     if isinstance(cluster, ExistingCluster):
-        need_permissions(cluster.api, needed_permissions(target, cluster.api, crds))
-        undo.callback(_leave_nothing, cluster, run, target.timing.kit)
+        cluster.is_guarded = strangers.post_guard(cluster.api, run, target.timing.kit)
+        mind_strangers(target, cluster)
         install_missing_crds(cluster.api, crds, {RUN_LABEL: run}, timeout)
         return Implementation()
     if deployment.pods and not isinstance(cluster, KindCluster):
@@ -115,14 +152,14 @@ def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholde
 
 
 def _leave_nothing(cluster: ExistingCluster, run: str, timeout: float) -> None:
+    api = cluster.api
     try:
-        sweep(cluster.api, run, timeout, crds=True)
-    except (ApiError, StartError) as error:
+        others = {each: created for each, created in runs_on(api).items() if each != run}
+        sweep(api, [run], timeout, crds=not leases.going(api, others))
+    except (ApiError, StartError, KeyboardInterrupt) as error:
         again = shlex.join(["gpuconform", "clean", "--context", cluster.context])
-        print(
-            cluster.workspace.redact(f"gpuconform: the clean-up is not complete. {error}\nRun: {again}"),
-            file=sys.stderr,
-        )
+        with contextlib.suppress(OSError):
+            print(f"gpuconform: the clean-up is not complete. {error}\nRun: {again}", file=sys.stderr)
 
 
 def _programs(target: Target) -> list[Program]:

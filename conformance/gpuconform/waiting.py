@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from gpuconform.judge.conditions import Condition
 from gpuconform.judge.judge import Judge, Mode
 from gpuconform.target.timing import Timing
+from gpuconform_clusters import interrupts
 from gpuconform_clusters.base import Implementation
 from gpuconform_clusters.kinds import POD
 from gpuconform_fixtures.heartbeat import Heartbeat
@@ -152,8 +153,13 @@ class Waiting:
         self._progress = self._journal.now()
 
     def note_crash(self) -> None:
-        if not self.state.notes("crash") and (crash := self.implementation.crashed()):
-            self._journal.note("crash", message=crash, stalled=self._stalled())
+        """The kit's own trouble comes first, since a program may well exit when its API server does."""
+        crash = None if self._judge.has_crashed else self.implementation.crashed()
+        if trouble := self.stage.cluster.trouble() or self._journal.lost:
+            if not self.state.notes("disturbance"):
+                self._journal.append("disturbance", message=trouble)
+        elif crash:
+            self._journal.append("crash", message=crash, stalled=self._stalled())
 
     @property
     def _quiet_time(self) -> float:
@@ -214,6 +220,7 @@ class Waiting:
                 self._journal.changed.wait_for(lambda: ready() or self._judge.is_decided, min(left, _TICK))
             if self._journal.now() - self._ticked >= _TICK:
                 self._ticked = self._journal.now()
+                interrupts.check()
                 self.note_crash()
                 for send in self.traffic:
                     send()

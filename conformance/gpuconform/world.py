@@ -126,6 +126,7 @@ class World(Waiting):
     @contextlib.contextmanager
     def stopped(self, role: str) -> Iterator[None]:
         """Kills the programs of a role, and starts them again when the block ends."""
+        self.note_crash()
         self.implementation.stop_role(role)
         self.stage.journal.note("fault", action="on", fault=f"stop the {role}")
         yield
@@ -134,13 +135,16 @@ class World(Waiting):
         self._probe_latency = None  # the next probe may take as long as a first one
 
     def restart(self, role: str) -> None:
-        with self.stopped(role):
-            pass
+        self.note_crash()  # or the restart would hide it
+        self.stage.journal.note("fault", action="on", fault=f"restart the {role}")
+        self.implementation.restart_role(role)
+        self.stage.journal.note("fault", action="off", fault=f"restart the {role}")
+        self._probe_latency = None
 
     def need_wait(self, seconds: float, what: str) -> None:
         """Makes the scenario `not-run` if it would have to wait longer than the target allows."""
-        if seconds > self.timing.max_wait:
-            self.not_run(f"It has to wait out {what}, {seconds:g} s. To run it, set [timing] max-wait = {seconds:g}.")
+        if seconds > self.timing.longest_wait:
+            self.not_run(f"It has to wait out {what}, {seconds:g} s. To run it, remove [timing] max-wait.")
 
     def not_run(self, missing: str) -> NoReturn:
         raise CannotStage(missing)

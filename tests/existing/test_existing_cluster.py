@@ -49,7 +49,7 @@ def busy(tmp_path_factory):
     with started_cluster(Options(out=tmp_path_factory.mktemp("busy")), target) as cluster:
         api, workspace = cluster.api, cluster.workspace
         with contextlib.ExitStack() as undo:
-            implementation = sites.install(target, cluster, Gangs.crds(target), "somebody", undo)
+            implementation = sites.install(target, cluster, Gangs.crds(target), "somebody")
             undo.callback(implementation.stop)
             implementation.start_role("scheduler")
             controllers = "--controllers=namespace,garbagecollector,daemonset"

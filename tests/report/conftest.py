@@ -8,8 +8,8 @@ import pytest
 from gpuconform.judge.verdicts import Finding, Verdict
 from gpuconform.options import Options
 from gpuconform.report.build import ReportBuilder
-from gpuconform.report.compare import load_report
 from gpuconform.report.model import ScenarioResult, Try
+from gpuconform.report.reading import load_report
 from gpuconform.scenario import catalogue
 from gpuconform.target.load import load_target
 
@@ -30,15 +30,18 @@ def write(tmp_path):
         (tmp_path / "t.toml").write_text(f'name = "{name}"\nversion = "2.3"\ngang.dialect = "volcano"\n{more}')
         target = load_target(str(tmp_path / "t.toml"))
         builder = ReportBuilder("run", Options(target="t.toml", out=tmp_path / out, seed=7), target)
+        builder.begin()
         builder.kubernetes = "v1.34.3"
         for scenario in (each for each in catalogue() if each.requirement.id not in skip):
             id_ = scenario.requirement.id
-            builder.expect([id_])
+            builder.expect([scenario.requirement])
             verdict = verdicts.get(id_, "unsupported" if target.why_unsupported(scenario.requirement) else "passed")
             if verdict:
                 finding = Finding(requirement=id_, kind="violation", message=f"{id_} was broken.", seq=1, at=1)
                 tried = Try(verdict=Verdict(verdict), message="Why.", findings=[finding] * (verdict == "failed"))
                 builder.add(ScenarioResult(name=scenario.name, requirement=id_, tries=[tried]), scenario.requirement)
-        return builder.write(**ending)
+        report = builder.write(**ending)
+        builder.release()
+        return report
 
     return run

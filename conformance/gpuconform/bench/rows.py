@@ -64,7 +64,7 @@ class Rows:
                 started_cluster(self._options, target, f"{label}-{workload}") as cluster,
                 Lab(self._options, target, cluster, drivers) as lab,
             ):
-                self._bench.kubernetes_version = cluster.version()
+                self._bench.kubernetes_version = cluster.kubernetes
                 for scenario in (each for each in catalogue() if each.requirement.id == proof):
                     if (tried := lab.decide(scenario, label=label)[-1]).verdict == Verdict.FAILED:
                         return LeftOut(target=name, workload=workload, why=f"It fails {proof}. {tried.message}")

@@ -76,7 +76,7 @@ def time_limit(world: World, size: Size) -> Figures:
     path = write_private(cluster.workspace.folder / "binds.json", orjson.dumps(plan))
     client = Child(cluster.workspace, "limit", [sys.executable, "-I", binder.__file__, str(path)], cwd=path.parent)
     world.cleanup.callback(client.stop)
-    if client.wait():
+    if client.wait(world.timing.cap):
         raise KitError(f"The client that only binds failed. {client.tail()}")
     world.eventually(binds(size.pods))
     times = list(clock.bound.values())

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from gpuconform import __version__
-from gpuconform.options import Options
+from gpuconform.options import Options, default_target
+from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import BadInput, nearest
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _count(most: int) -> Callable[[str], int]:
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help="default: reference kube-scheduler")
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help="default: that of `run`, and kube-scheduler")
     parser.add_argument("--nodes", type=_count(10_000), default=250, help="default: %(default)s")
     parser.add_argument("--pods", type=_count(150_000), default=2000, help="default: %(default)s")
     parser.add_argument("--workloads", metavar="NAMES", help="some of pods,gangs,shares,preemption (default: all)")
@@ -38,21 +39,21 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from rich.console import Console
     from rich.text import Text
 
     from gpuconform import sites
     from gpuconform.bench import output
     from gpuconform.bench.model import Bench, LeftOut
     from gpuconform.report.folder import prepare_folder, write_file
+    from gpuconform.report.terminal import Console
     from gpuconform.report.text import printable
 
     if arguments.pods > _MOST_PODS_EACH * arguments.nodes:
         raise BadInput(f"--pods: at most {_MOST_PODS_EACH} for each of the {arguments.nodes} --nodes")
     options, workloads = Options.parsed(arguments, ""), _workloads(arguments.workloads)
-    targets = _targets(arguments.targets or ["reference", "kube-scheduler"])
+    targets = _targets(arguments.targets or [default_target(), "kube-scheduler"])
     prepare_folder(options.out)
-    console = Console(highlight=False, soft_wrap=True)
+    console = Console()
     cores = len(os.sched_getaffinity(0))
     bench = Bench(kit_version=__version__, cores=cores, nodes=arguments.nodes, pods=arguments.pods, seed=options.seed)
     console.print(f"{bench.pods} pods on {bench.nodes} nodes, with a fresh local cluster for each row.")
@@ -69,6 +70,7 @@ def main(arguments: argparse.Namespace) -> int:
             console.print(Text(printable(f"{row.target}, {row.workload}: {news}")))
     except KeyboardInterrupt:
         bench.interrupted = True
+    interrupts.enter(interrupts.REPORTING)
     bench.kit_peak_mib = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 1)
     write_file(options.out / "bench.json", bench.model_dump_json(by_alias=True, indent=2) + "\n")
     write_file(options.out / "bench.svg", output.chart(bench))

@@ -18,7 +18,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from gpuconform.judge.again import judge_again, load_scenarios, told
-    from gpuconform.report.build import exit_status
+    from gpuconform.report.status import exit_status
 
     results = judge_again(arguments.history, load_scenarios(arguments.scenarios))
     print("\n\n".join(map(told, results)))

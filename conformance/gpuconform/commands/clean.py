@@ -1,6 +1,8 @@
 """Remove what a killed run left on an existing cluster."""
 
 import argparse
+import tempfile
+from pathlib import Path
 
 from gpuconform_clusters.errors import BadInput, StartError
 
@@ -12,20 +14,21 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from gpuconform.report.text import printable
     from gpuconform.target.timing import Timing
+    from gpuconform_clusters import leases
     from gpuconform_clusters.api import ApiError
-    from gpuconform_clusters.children import Redactor
     from gpuconform_clusters.existing import connect
-    from gpuconform_clusters.leftovers import live_runs, sweep
+    from gpuconform_clusters.leftovers import runs_on, sweep
 
     if not arguments.context:
         raise BadInput("--context: is empty. The current context is never used.")
-    redact = Redactor()
-    api = connect(arguments.context, redact)
-    try:
-        live = live_runs(api)
-        removed = sweep(api, None, Timing().kit, spare=live, crds=True)
-    except ApiError as error:
-        raise StartError(redact(str(error))) from None
-    lines = [f"Removed {each}" for each in removed] + [f"Left run {run} alone: it is still going" for run in live]
+    with tempfile.TemporaryDirectory(prefix="gpuconform-") as private:
+        api = connect(arguments.context, Path(private))
+        try:
+            runs = runs_on(api)
+            going = leases.going(api, runs)
+            removed = sweep(api, runs.keys() - going.keys(), Timing().kit, crds=not going)
+        except ApiError as error:
+            raise StartError(str(error)) from None
+    lines = [f"Removed {each}" for each in removed] + [f"Left run {run} alone: {why}" for run, why in going.items()]
     print(printable("\n".join(lines) or "Nothing of the kit's is there."))
     return 0

@@ -12,7 +12,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from gpuconform.report.compare import comparison, load_report
+    from gpuconform.report.compare import comparison
+    from gpuconform.report.reading import load_report
 
     paths = [arguments.first, *arguments.others]
     reports = [load_report(path) for path in paths]

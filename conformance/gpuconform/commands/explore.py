@@ -12,7 +12,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
             raise ValueError(text)
         return float(text)
 
-    parser.add_argument("target", nargs="?", default="reference", help="a file or a bundled name (default: reference)")
+    Options.declare_target(parser)
     Options.declare(parser.add_argument)
     declare_workers(parser)
     parser.add_argument("--seconds", type=seconds, default=60, help="how long to search (default: %(default)s)")

@@ -1,80 +1,100 @@
 """Run the suite against a target."""
 
+from __future__ import annotations
+
 import argparse
 import contextlib
+import dataclasses
 import io
 import os
-import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpuconform.options import Options
+from gpuconform.own_files import scenario_files
 from gpuconform.requirements import requirements, select
 from gpuconform.workers import declare_workers, default_workers
-from gpuconform_clusters.errors import BadInput
+from gpuconform_clusters import interrupts
+from gpuconform_clusters.errors import BadInput, StartError
+
+if TYPE_CHECKING:
+    from gpuconform.report.model import Report
+    from gpuconform.report.terminal import Terminal
 
 _PACKAGE = Path(__file__).parent.parent
 
 
+@dataclasses.dataclass(eq=False)
+class _Front:
+    """What this command and the pytest plugin hand each other."""
+
+    options: Options
+    terminal: Terminal
+    report: Report | None = None
+    bad_input: BadInput | None = None
+
+
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("target", nargs="?", default="reference", help="a file or a bundled name (default: reference)")
+    Options.declare_target(parser)
     Options.declare(parser.add_argument)
     declare_workers(parser)
     parser.add_argument("--scenarios", action="append", default=[], metavar="PATH", help="also run your own scenarios")
 
 
 def main(arguments: argparse.Namespace) -> int:
+    interrupts.enter(interrupts.STARTING)
     from gpuconform import sites
-    from gpuconform.report.folder import prepare_folder
+    from gpuconform.report.folder import check_folder
     from gpuconform.report.terminal import Terminal
     from gpuconform.target.load import load_target
 
     options = Options.parsed(arguments, arguments.target)
-    target = load_target(options.target, options.cluster, own_ids=bool(arguments.scenarios))
-    for path in arguments.scenarios:
-        if not Path(path).exists():
-            raise BadInput(f"--scenarios: there is no file or folder {path}")
-    chosen = (
-        list(requirements()) if arguments.scenarios and not options.only else _built_in(options, arguments.scenarios)
-    )
-    claimed = sum(not target.why_unsupported(requirements()[id_]) for id_ in chosen)
-    workers = default_workers(claimed, options.cluster) if arguments.workers is None else arguments.workers
+    target = load_target(options.target, options.cluster, own_ids=bool(options.scenarios))
+    own = scenario_files(options.scenarios)
+    claimed = sum(not target.why_unsupported(requirements()[id_]) for id_ in _built_in(options))
+    workers = default_workers(claimed, options.cluster) if options.workers is None else options.workers
     sites.check_options(options, workers)
-    prepare_folder(options.out)
-    terminal = Terminal(options.out)
-    terminal.say(f"Testing {target.file.name} on the {options.cluster} cluster, with {max(workers, 1)} worker(s).")
-    sites.prepare(options, target)
-    status, output = _pytest(options, arguments.scenarios, workers, terminal)
-    if terminal.report is None or (not terminal.report.results and status != 2):
-        print(output, file=sys.stderr)
-        return 2 if status in (2, 4) else 3
-    return 2 if status == 2 else terminal.report.exit_status
+    check_folder(options.out)
+    front = _Front(options, Terminal(options.out))
+    output = _pytest(front, own, workers)
+    if front.report:
+        front.terminal.finish(front.report)
+        return front.report.exit_status
+    interrupts.check()
+    raise front.bad_input or (BadInput if own else StartError)(f"the scenarios cannot be loaded:\n{output.strip()}")
 
 
-def _built_in(options: Options, own: list[str]) -> list[str]:
+def _built_in(options: Options) -> list[str]:
     """With scenarios of the user's own, `--only` can be checked only once they are collected."""
-    with contextlib.suppress(*([BadInput] if own else [])):
+    with contextlib.suppress(*([BadInput] if options.scenarios else [])):
         return select(options.only, requirements())
     return []
 
 
-def _pytest(options: Options, own: list[str], workers: int, terminal: object) -> tuple[int, str]:
-    """Runs pytest with none of the user's own configuration or plugins, and keeps its output back."""
+def _pytest(front: _Front, own: list[Path], workers: int) -> str:
+    """Runs pytest with none of the user's own configuration or plugins, and returns its output."""
     import pytest
 
     from gpuconform.plugin.reporter import FRONT
+    from gpuconform_clusters.children import Workspace
 
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     off = ("cacheprovider", "logging", "faulthandler", "warnings", "unraisableexception")
     command = [
-        str(_PACKAGE / "scenarios"),
-        *(str(Path(path).absolute()) for path in own),
-        *("-p", "gpuconform.plugin.hooks", f"--target={options.target}", *options.flags()),
+        *map(str, (_PACKAGE / "scenarios", *own)),
+        *("-p", "gpuconform.plugin.hooks", f"--target={front.options.target}", *front.options.flags()),
         *(("-p", "xdist.plugin", f"-n={workers}", "--dist=worksteal") if workers > 1 else ()),
         *(f"-pno:{name}" for name in off),
         *("-c", os.devnull, f"--rootdir={Path.cwd()}", "--assert=plain", "--capture=no", "-q"),
     ]
-    terminal.__name__ = FRONT  # type: ignore[attr-defined]
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        return int(pytest.main(command, plugins=[terminal])), output.getvalue()
+    front.__name__ = FRONT  # type: ignore[attr-defined]
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(StartError):  # each worker then says that there is no room, and the report has it
+            workspace = stack.enter_context(contextlib.closing(Workspace(front.options.out)))
+            command.append(f"--basetemp={workspace.folder / 'pytest'}")
+        output = stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        with contextlib.suppress(KeyboardInterrupt):
+            pytest.main(command, plugins=[front])
+    return output.getvalue()

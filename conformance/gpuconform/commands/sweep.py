@@ -7,7 +7,7 @@ from gpuconform.workers import declare_workers
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("target", nargs="?", default="reference", help="a file or a bundled name (default: reference)")
+    Options.declare_target(parser)
     Options.declare(parser.add_argument)
     declare_workers(parser)
     parser.add_argument(

@@ -116,6 +116,14 @@ class Timeout(Model):
     short: Seconds = Field(default=0, description="Declared where a scenario waits it out; 0 for the usual one.")
     slack: Seconds = Field(default=0, description="How much later it may fire.")
 
+    def outlasted(self, timeout: float) -> float:
+        """When a gang's timeout has surely taken effect."""
+        return timeout and timeout + self.slack
+
+    def hold(self, timeout: float) -> float:
+        """The time for an attempt that holds room to time out, and for the next one."""
+        return self.outlasted(2 * timeout)
+
 
 class GangDialect(Model):
     member: PodFields = Field(default={}, description="Fields of each member.")

@@ -20,6 +20,8 @@ from gpuconform.files import Model, Seconds
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import annotations_of, quantity
 
+_MOST_CARDS = 64
+
 
 class ShareSection(Section):
     """The target file's `[share]` table."""
@@ -280,6 +282,11 @@ class ShareDialect(Model):
         return frozenset(int(part) for part in parts if re.fullmatch("[0-9]{1,9}", part))
 
     # Grants
+
+    def kept_of_grant(self, envs: Mapping[str, str]) -> dict[str, str]:
+        """Only the values that `read_grant` needs. A plugin may hand a container a credential in any other."""
+        read = {self.grant.cards, *(fill(self.grant.amount, {"position": n}) for n in range(_MOST_CARDS))}
+        return {name: value if name in read else "[not kept]" for name, value in envs.items()}
 
     def read_grant(self, envs: Mapping[str, str] | None, cards: Sequence[Card]) -> Grant:
         """Reads the variables of an Allocate reply, or None for a gRPC error, against the node's real cards."""

@@ -23,6 +23,18 @@ if TYPE_CHECKING:
     from gpuconform.world import World
 
 
+def short_timeout_of(target: Target) -> float:
+    """How long it takes to outlast the timeout of a gang that is declared with `short_timeout`."""
+    assert target.areas.gang_dialect
+    timeouts = target.areas.gang_dialect.timeout
+    return timeouts.outlasted(timeouts.short or timeouts.usual)
+
+
+def rollback_grace_of(target: Target) -> float:
+    """How long a gang may stay half bound before it is removed. Zero for a target that claims no rollback."""
+    return target.timing.rollback_grace if target.claims_feature("gang", "rollback") else 0
+
+
 class Gangs(Driver):
     area = "gang"
 
@@ -124,14 +136,13 @@ class Gangs(Driver):
 
     def outlast_timeout(self, gang: Gang, *, at_least: float = 0) -> None:
         """Call it when the gang's first attempt has begun."""
-        seconds = max(gang.shape.timeout and gang.shape.timeout + self.dialect.timeout.slack, at_least)
+        seconds = max(self.dialect.timeout.outlasted(gang.shape.timeout), at_least)
         self.world.need_wait(seconds, "the gang's timeout")
         self.world.sleep(seconds)
 
     @property
     def rollback_grace(self) -> float:
-        """How long a gang may stay half bound before it is removed. Zero for a target that claims no rollback."""
-        return self.world.timing.rollback_grace if self.claims("rollback") else 0
+        return rollback_grace_of(self.world.target)
 
     def control(self, gang: Gang) -> None:
         """Shows that the gang was only waiting. One that is not woken, or was given up, is submitted afresh."""
@@ -147,7 +158,7 @@ class Gangs(Driver):
     def eventually(self, condition: Condition, *, extra: float = 0) -> None:
         """As `world.eventually`, with time for an attempt that holds room to time out, and for the next one."""
         deadline = self.world.timing.deadline + extra
-        if self._hold > self.world.timing.max_wait and not self.world.happens(condition, deadline=deadline):
+        if self._hold > self.world.timing.longest_wait and not self.world.happens(condition, deadline=deadline):
             self.world.need_wait(self._hold, "two timeouts of a gang")
         self.world.eventually(condition, extra=self._hold + extra)
 
@@ -191,11 +202,11 @@ class Gangs(Driver):
 
     @property
     def _hold(self) -> float:
-        return self._longest_timeout and 2 * self._longest_timeout + self.dialect.timeout.slack
+        return self.dialect.timeout.hold(self._longest_timeout)
 
     @property
     def _bearable_hold(self) -> float:
-        return self._hold if self._hold <= self.world.timing.max_wait else 0
+        return self._hold if self._hold <= self.world.timing.bearable_wait else 0
 
     def _new(self, name: str, shape: Shape, *, group: bool = True) -> Gang:
         gang = Gang(self, name or f"gang{next(self._serial)}", shape)

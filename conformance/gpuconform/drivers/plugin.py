@@ -88,7 +88,7 @@ class Plugin(Driver):
         if self.world.lab.options.nvml == "real":
             raise CannotStage("With --nvml real, it needs a device plugin that runs as pods.")
         if isinstance(processes, Processes) and any(each.role == PLUGIN for each in processes.programs):
-            return SimulatedGpuNode(self.world, processes, wish, self.dialect.inventory.labels)
+            return SimulatedGpuNode(self.world, processes, wish, self.dialect)
         raise CannotStage("It needs a device plugin that the kit starts as a process, or a real kubelet on kind.")
 
     def add_node_without_plugin(self) -> Obj:

@@ -168,14 +168,12 @@ class RealGpuNode:
 
     def _note_grant(self, pod: Obj, container: str, failure: str | None) -> None:
         stage, who = self._world.stage, f"{name_of(pod)}/{container}"
-        redact = stage.cluster.workspace.redact
         deadline = time.monotonic() + self._world.timing.kit
         while failure is None and not self._is_closed:
             with contextlib.suppress(ApiError):
                 env = witness.read(self._api.text(self._api.path_of(pod, "log"), container=container))
                 if env is not None:
-                    redact.add_environment(env)
-                    env = {name: redact(value) for name, value in env.items()}
+                    env = self._dialect.kept_of_grant(env)
                     text = f"{who} has " + " ".join(f"{name}={value}" for name, value in sorted(env.items()))[:300]
                     caller = {"node": self._name, "pod": name_of(pod), "uid": uid_of(pod), "container": container}
                     stage.journal.note("allocate", **caller, env=env, text=text)
@@ -187,7 +185,7 @@ class RealGpuNode:
             failure = "its log stayed empty" if time.monotonic() > deadline else None
             time.sleep(0.1)
         if failure is not None:
-            stage.journal.note("trouble", message=f"The grant of container {who} cannot be read: {redact(failure)}")
+            stage.journal.note("trouble", message=f"The grant of container {who} cannot be read: {failure}")
 
     def _close(self) -> None:
         self._is_closed = True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gpuconform.cards import make_cards
@@ -15,6 +15,7 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.processes import PLUGIN, Processes
+from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures import nvml
 from gpuconform_fixtures.devices import DeviceManager
 from gpuconform_fixtures.devices.admission import is_extended
@@ -23,6 +24,7 @@ from gpuconform_fixtures.objects import name_of, uid_of
 from gpuconform_fixtures.stage import KitError
 
 if TYPE_CHECKING:
+    from gpuconform.dialects.share import ShareDialect
     from gpuconform.world import World
 
 _THREE_LIVES = ("/bin/sh", "-c", '"$@"; "$@"; exec "$@"', "sh")
@@ -31,9 +33,9 @@ _THREE_LIVES = ("/bin/sh", "-c", '"$@"; "$@"; exec "$@"', "sh")
 class SimulatedGpuNode:
     simulated = True
 
-    def __init__(self, world: World, processes: Processes, wish: Wish, labels: Mapping[str, str]) -> None:
-        self._world, self._processes = world, processes
-        self.obj = world.nodes.add(labels=labels)
+    def __init__(self, world: World, processes: Processes, wish: Wish, dialect: ShareDialect) -> None:
+        self._world, self._processes, self._dialect = world, processes, dialect
+        self.obj = world.nodes.add(labels=dialect.inventory.labels)
         self._name = name_of(self.obj)
         self.cards = make_cards(self._name, wish.mibs)
         self._folder = world.stage.cluster.workspace.folder / self._name
@@ -107,12 +109,10 @@ class SimulatedGpuNode:
         self._processes.start_plugin(self._name, self._manager.folder, environment, self._prefix)
 
     def _note(self, event: str, details: dict[str, Any]) -> None:
-        redact = self._world.stage.cluster.workspace.redact
         if "env" in details:
-            redact.add_environment(details["env"])
-            details = {**details, "env": {name: redact(value) for name, value in details["env"].items()}}
-        if "error" in details:
-            details = {**details, "error": redact(details["error"])}
+            details = {**details, "env": self._dialect.kept_of_grant(details["env"])}
+        if "error" in details:  # before it is shortened
+            details = {**details, "error": SECRETS.blank(details["error"])}
         self._world.stage.journal.note(event, **details, node=self._name, text=_in_words(event, details))
         if event == "allocate":
             self._world.mark_progress()

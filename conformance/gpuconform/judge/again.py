@@ -6,15 +6,19 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from gpuconform.files import validate
 from gpuconform.judge.judge import judge_file
 from gpuconform.judge.offence import add_evidence
 from gpuconform.options import Options
-from gpuconform.report.build import results_of
+from gpuconform.own_files import scenario_files
 from gpuconform.report.model import Result, ScenarioResult, Try
+from gpuconform.report.status import results_of
 from gpuconform.report.text import explain
 from gpuconform.requirements import CORE, Requirement, requirements
 from gpuconform.scenario import ATTRIBUTE
+from gpuconform.target.model import Areas
 from gpuconform_clusters.errors import BadInput
+from gpuconform_fixtures.history import Damaged
 
 
 def judge_again(path: Path, own: Mapping[str, Requirement] = {}) -> list[Result]:
@@ -28,7 +32,13 @@ def judge_again(path: Path, own: Mapping[str, Requirement] = {}) -> list[Result]
         raise BadInput(f"{path}: requirement: the header names none, so there is nothing to judge")
     if not isinstance(expected, list) or not all(isinstance(each, str) for each in expected):
         raise BadInput(f"{path}: expected_failures: should be a list of requirement ids")
-    with contextlib.suppress(KeyError, TypeError, ValueError, AttributeError):  # an entry that could not be judged
+    try:
+        Areas.model_validate(header.get("areas", {}))
+    except ValueError:
+        validate(Areas, header["areas"], f"{path}: areas")
+    with contextlib.suppress(
+        Damaged, LookupError, TypeError, ValueError, AttributeError
+    ):  # an entry that could not be judged
         add_evidence(outcome, path)
     requirement = requirements().get(id_) or own.get(id_) or Requirement(id_, "MUST", CORE, "", "", "")
     scenario = ScenarioResult(name=str(header.get("scenario", "")), requirement=id_, tries=[Try(**dict(outcome))])
@@ -44,9 +54,9 @@ def load_scenarios(paths: Iterable[Path]) -> dict[str, Requirement]:
     """Imports the files, which registers their conditions, and returns the requirements that they declare."""
     found: dict[str, Requirement] = {}
     for path in paths:
-        if not path.exists():
-            raise BadInput(f"--scenarios: there is no file or folder {path}")
-        for file in sorted({*path.rglob("conftest.py"), *path.rglob("test_*.py")}) if path.is_dir() else [path]:
+        files = scenario_files([path])
+        shared = {folder / "conftest.py" for file in files for folder in file.parents} if path.is_dir() else set()
+        for file in [*sorted(each for each in shared if each.is_file() and path.absolute() in each.parents), *files]:
             for value in _import(file).values():
                 scenarios = getattr(value, ATTRIBUTE, None)
                 if isinstance(scenarios, list):

@@ -27,6 +27,7 @@ _UNTOLD = (
     "end",
     "crash",
     "trouble",
+    "disturbance",
     "skip",
 )
 

@@ -8,9 +8,11 @@ A scenario's checks are in the history as `open` and `close` entries. The mode s
     control     inconclusive if it holds at none; it shows that the implementation was alive
     given       inconclusive if it holds at none; the scenario could not be prepared
     attempt     no effect
+
+A `disturbance` takes back the misses so far, and the kinds of finding that it `excuses`. After a `fault` that the
+target has not claimed to recover from, a missed deadline ends the scenario as unsupported.
 """
 
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -19,6 +21,7 @@ from gpuconform.checks import load_checks
 from gpuconform.judge.conditions import INVARIANTS, Condition, Seen, UnknownCondition
 from gpuconform.judge.verdicts import Finding, Outcome, Verdict
 from gpuconform.judge.view import View
+from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures.history import Damaged, Entry, read_history
 
 Mode = Literal["never", "eventually", "rest", "control", "given", "attempt"]
@@ -44,15 +47,25 @@ class Judge:
         self._skipped: Outcome | None = None
         self._open: dict[int, _Check] = {}
         self._blind = False
+        self._misses: list[Finding] = []
+        self._unclaimed = ""
         self._exercised = False
         self._needs_control = False
 
     @property
     def is_decided(self) -> bool:
         """Nothing that the scenario still does could make it pass."""
-        return bool(self._doubts) or any(
-            each.kind != "invariant" or each.requirement == self.requirement for each in self.findings
+        return bool(self._doubts or self._skipped) or any(
+            each.kind != "invariant" or each.requirement == self.requirement for each in self._in_this_scenario
         )
+
+    @property
+    def has_crashed(self) -> bool:
+        return any(not each.get("scenario") for each in self.view.notes("crash"))
+
+    @property
+    def _in_this_scenario(self) -> list[Finding]:
+        return [each for each in self.findings if not each.scenario]
 
     def is_met(self, check: int) -> bool:
         return self._open[check].last.holds
@@ -66,17 +79,18 @@ class Judge:
             self._go_blind(
                 f"The history uses the condition {error}, which is not loaded: name its file with --scenarios."
             )
-        except Exception:  # a fault in a check must not stop the recorder, nor let the scenario pass
-            self._go_blind(f"The kit failed to judge entry {entry.get('seq')}: {traceback.format_exc(limit=-1)}")
+        except Exception as error:  # a fault in a check must not stop the recorder, nor let the scenario pass
+            cause = f"it lacks the key {error}" if isinstance(error, KeyError) else f"{type(error).__name__}: {error}"
+            self._go_blind(f"The kit failed to judge entry {entry.get('seq')}: {SECRETS.blank(cause)[:500]}")
 
     def outcome(self) -> Outcome:
-        own = [each for each in self.findings if each.requirement == self.requirement]
+        own = [each for each in self._in_this_scenario if each.requirement == self.requirement]
         doubts = list(self._doubts)
         if own:
             return Outcome(verdict=Verdict.FAILED, message=own[0].message, findings=self.findings)
         if self._skipped and not doubts:
             return self._skipped.model_copy(update={"findings": self.findings})
-        if self.findings and self.is_decided:
+        if self._in_this_scenario and self.is_decided:
             doubts.append(f"The scenario ended early, because {self.findings[-1].requirement} was broken in it.")
         if self._open:
             doubts.append("The scenario ended with a check still open.")
@@ -99,6 +113,17 @@ class Judge:
                 self._doubts.append(entry["message"])
             case "skip":
                 self._skipped = Outcome(verdict=entry["verdict"], message=entry["message"])
+            case "disturbance":
+                self.findings = [
+                    each
+                    for each in self.findings
+                    if each.scenario or not (each in self._misses or each.kind in entry.get("excuses", ()))
+                ]
+                self._doubts.insert(0, entry["message"])
+            case "fault":
+                self._unclaimed = entry.get("unclaimed") or self._unclaimed
+            case "crash" if entry.get("scenario"):
+                self._find("crash", entry["requirement"], Seen(True, entry["message"]), entry["scenario"])
             case "crash":
                 self._blame("crash", self.requirement, Seen(True, entry["message"]), entry)
             case "assertion":
@@ -135,6 +160,9 @@ class Judge:
             self._needs_control = not entry.get("controlled")
         elif check.last.holds:
             self._needs_control &= check.mode not in ("control", "eventually", "rest")
+        elif check.mode != "attempt" and self._unclaimed and entry.get("deadline"):
+            why = f"It did not recover from the fault, and the target does not claim the feature {self._unclaimed}."
+            self._skipped = Outcome(verdict=Verdict.UNSUPPORTED, message=why)
         elif check.mode != "attempt":
             waited = f" within {entry['deadline']:g} s of the last progress" if entry.get("deadline") else ""
             waited = f" within {entry['waited']:.0f} s, though writes went on" if entry.get("capped") else waited
@@ -154,16 +182,28 @@ class Judge:
             self._doubts.append(
                 f"The cluster stalled for {entry['stalled']:.1f} s, so this proves nothing. {what.text}"
             )
-        elif not self._doubts or kind == "crash":
+        elif kind == "crash":
             self._find(kind, requirement, what)
+        elif not (self._doubts or self.has_crashed):  # what a dead process misses is no second failure
+            known = len(self.findings)
+            self._find(kind, requirement, what)
+            self._misses += self.findings[known:]
 
-    def _find(self, kind: Literal["violation", "invariant", "deadline", "crash"], requirement: str, what: Seen) -> None:
-        if any((each.requirement, each.kind) == (requirement, kind) for each in self.findings):
+    def _find(
+        self,
+        kind: Literal["violation", "invariant", "deadline", "crash"],
+        requirement: str,
+        what: Seen,
+        after: str = "",
+    ) -> None:
+        if any((each.requirement, each.kind, each.scenario) == (requirement, kind, after) for each in self.findings):
             return
         text = what.text if kind == "crash" else what.text[:1].upper() + what.text[1:].rstrip(".") + "."
         seq, at = self.view.entry["seq"], self.view.entry["at"]
         about = list(dict.fromkeys(what.about))
-        self.findings.append(Finding(requirement=requirement, kind=kind, message=text, seq=seq, at=at, about=about))
+        self.findings.append(
+            Finding(requirement=requirement, kind=kind, message=text, seq=seq, at=at, about=about, scenario=after)
+        )
 
     def _go_blind(self, why: str) -> None:
         self._blind = True

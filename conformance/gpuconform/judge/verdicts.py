@@ -2,9 +2,14 @@
 
 import enum
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, FailFast
+
+FindingKind = Literal["violation", "invariant", "deadline", "crash"]
+T = TypeVar("T")
+Many = Annotated[list[T], FailFast()]
+"""A list that is refused at its first bad item, and not with an error for each of a million."""
 
 
 class Verdict(enum.StrEnum):
@@ -32,14 +37,16 @@ class Finding(Record):
     """One broken promise."""
 
     requirement: str
-    kind: Literal["violation", "invariant", "deadline", "crash"]
+    kind: FindingKind
     message: str
     seq: int
     """The entry of the history that shows it."""
     at: float
-    about: list[str] = []
+    scenario: str = ""
+    """For a crash that was noticed between two scenarios: the earlier one, which is of `requirement`."""
+    about: Many[str] = []
     """The names of the objects involved."""
-    writes: list[str] = []
+    writes: Many[str] = []
     """The few writes that led there, as lines with their times."""
 
 
@@ -48,4 +55,4 @@ class Outcome(Record):
 
     verdict: Verdict
     message: str = ""
-    findings: list[Finding] = []
+    findings: Many[Finding] = []

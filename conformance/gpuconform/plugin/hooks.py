@@ -1,5 +1,6 @@
 """Options, collection and fixtures."""
 
+import contextlib
 import random
 from typing import Any
 
@@ -7,13 +8,16 @@ import pytest
 
 from gpuconform import sites
 from gpuconform.drivers import driver_class
-from gpuconform.options import Options
+from gpuconform.options import TARGET_HELP, Options
+from gpuconform.plugin.collection import scenario_of
 from gpuconform.plugin.reporter import Reporter
 from gpuconform.plugin.runner import SCENARIO, Runner
+from gpuconform.report.text import printable
 from gpuconform.requirements import select
 from gpuconform.scenario import ATTRIBUTE, Scenario
 from gpuconform.target.load import load_target
 from gpuconform.world import World
+from gpuconform_clusters import interrupts
 from gpuconform_clusters.children import die_with_parent
 from gpuconform_clusters.errors import BadInput
 
@@ -23,22 +27,26 @@ _RUNNER = pytest.StashKey[Runner]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gpuconform")
-    group.addoption("--target", dest="gpuconform_target", default="reference", help="a target file or a bundled name")
+    group.addoption("--target", dest="gpuconform_target", help=TARGET_HELP)
     Options.declare(group.addoption)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    options = config.stash[_OPTIONS] = Options.parsed(config.option, config.option.gpuconform_target)
     worker = getattr(config, "workerinput", {}).get("workerid")
+    signals = contextlib.ExitStack()
+    config.add_cleanup(signals.close)
+    signals.enter_context(interrupts.caught())
     try:
+        options = config.stash[_OPTIONS] = Options.parsed(config.option, config.option.gpuconform_target)
         target = load_target(options.target, options.cluster, own_ids=True)
         sites.check_options(options, len(getattr(config.option, "tx", None) or ()))
         if worker:
             die_with_parent()
         elif not (config.option.collectonly or config.option.help):
+            interrupts.enter(interrupts.STARTING)
             config.pluginmanager.register(Reporter(config, options, target), "gpuconform-reporter")
     except BadInput as error:
-        pytest.exit(str(error), returncode=2)
+        pytest.exit(printable(str(error)), returncode=2)
     config.stash[_RUNNER] = Runner(options, target, worker or "main")
     config.pluginmanager.register(config.stash[_RUNNER], "gpuconform-runner")
 
@@ -52,7 +60,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     options = config.stash[_OPTIONS]
     for item in items:
-        if scenario := getattr(getattr(item, "callspec", None), "params", {}).get("_gpuconform_scenario"):
+        if scenario := scenario_of(item):
             item.stash[SCENARIO] = scenario
     if options.only is not None:
         ids = {item: item.stash[SCENARIO].requirement.id for item in items if SCENARIO in item.stash}

@@ -1,25 +1,28 @@
 """Runs scenarios in one pytest process, and turns each verdict into pytest's outcome."""
 
 import contextlib
-import dataclasses
 from collections.abc import Generator
 
 import pytest
 from _pytest.runner import runtestprotocol
 
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.lab import Lab, Trial, started_cluster
+from gpuconform.lab import Lab, started_cluster
 from gpuconform.options import Options
-from gpuconform.report.build import results_of
 from gpuconform.report.model import ScenarioResult, Try
+from gpuconform.report.status import results_of
 from gpuconform.report.text import explain
 from gpuconform.scenario import Scenario
+from gpuconform.staging import why_beyond_cluster
 from gpuconform.target.model import Target
+from gpuconform.trial import Trial
 from gpuconform.waiting import ScenarioOver
+from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import CannotStage, StartError
 
 SCENARIO = pytest.StashKey[Scenario]()
 PROPERTY = "gpuconform"
+_MOST_RESTARTS = 2
 
 
 class Runner:
@@ -31,6 +34,7 @@ class Runner:
         self._lab: Lab | None = None
         self._problem = ""
         self._kubernetes = ""
+        self._losses: list[str] = []
         self._trial: Trial | None = None
         self._ended: Try | None = None
 
@@ -42,6 +46,7 @@ class Runner:
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
         if SCENARIO not in item.stash:
             return None
+        interrupts.check()
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         scenario = item.stash[SCENARIO]
         reports, first = self._try(item, nextitem, "")
@@ -55,6 +60,8 @@ class Runner:
             requirement=scenario.requirement.id,
             tries=tries,
             file="" if scenario.function.__module__.startswith("gpuconform.") else str(item.path),
+            beyond_cluster=tries[-1].verdict == Verdict.NOT_RUN
+            and bool(why_beyond_cluster(scenario.all_needs, self._target, self._options)),
         )
         for report in self._with_outcome(item, reports, result):
             item.ihook.pytest_runtest_logreport(report=report)
@@ -81,7 +88,7 @@ class Runner:
             self._end(None)
 
     def pytest_sessionfinish(self) -> None:
-        with self._stack:
+        with contextlib.suppress(KeyboardInterrupt), self._stack:
             self._end(KeyboardInterrupt())
 
     def _end(self, error: BaseException | None) -> bool:
@@ -98,28 +105,39 @@ class Runner:
         scenario = item.stash[SCENARIO]
         if why := self._target.why_unsupported(scenario.requirement):
             self._ended = Try(verdict=Verdict.UNSUPPORTED, message=why)
-        elif lab := self._started_lab(item.session):
-            self._trial = lab.begin(scenario, label=label)
         else:
-            self._ended = Try(verdict=Verdict.INCONCLUSIVE, message=self._problem)
+            try:
+                self._trial = self._started_lab(item.session).begin(scenario, label=label)
+            except StartError as error:
+                self._ended = Try(verdict=Verdict.INCONCLUSIVE, message=str(error))
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
         self._end(CannotStage("pytest did not call the scenario."))
         assert self._ended
         return reports, self._ended
 
-    def _started_lab(self, session: pytest.Session) -> Lab | None:
-        if self._lab or self._problem:
-            return self._lab
-        scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
-        supported = [each for each in scenarios if not self._target.why_unsupported(each.requirement)]
-        try:
-            cluster = self._stack.enter_context(started_cluster(self._options, self._target, self._worker))
-            self._kubernetes = cluster.version()
-            drivers = {name for each in supported for name in each.drivers}
-            self._lab = self._stack.enter_context(Lab(self._options, self._target, cluster, drivers))
-        except StartError as error:
-            self._problem = str(error)
+    def _started_lab(self, session: pytest.Session) -> Lab:
+        """A local control plane that has died is started again, but not for ever."""
+        if self._lab and (trouble := self._lab.cluster.trouble()):
+            self._lab = None
             self._stack.close()
+            if self._options.cluster == "local" and len(self._losses) < _MOST_RESTARTS:
+                self._losses.append(f"Worker {self._worker} started its control plane again. {trouble}")
+            else:
+                self._problem = trouble
+        if self._problem:
+            raise StartError(self._problem)
+        if self._lab is None:
+            scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
+            supported = [each for each in scenarios if not self._target.why_unsupported(each.requirement)]
+            try:
+                cluster = self._stack.enter_context(started_cluster(self._options, self._target, self._worker))
+                self._kubernetes = cluster.kubernetes
+                drivers = {name for each in supported for name in each.drivers}
+                self._lab = self._stack.enter_context(Lab(self._options, self._target, cluster, drivers))
+            except StartError as error:
+                self._problem = str(error)
+                self._stack.close()
+                raise
         return self._lab
 
     def _with_outcome(
@@ -132,8 +150,10 @@ class Runner:
         )
         verdicts = {each.verdict for each in results}
         text = "\n\n".join(explain(each) for each in results if each.verdict != Verdict.PASSED)
-        if verdicts & {Verdict.FAILED, Verdict.INCONCLUSIVE}:
+        if any(each.fails_the_run or each.leaves_the_run_open for each in results):
             report.outcome, report.longrepr = "failed", text
+        elif verdicts & {Verdict.FAILED, Verdict.INCONCLUSIVE}:  # pytest's counts agree with the exit status
+            report.outcome, report.longrepr, report.wasxfail = "skipped", text, text
         elif Verdict.EXPECTED_FAILURE in verdicts:
             report.outcome, report.longrepr, report.wasxfail = "skipped", text, "listed in the target file"
         elif Verdict.PASSED not in verdicts:
@@ -141,7 +161,7 @@ class Runner:
             report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] or 0, reason)
         news = {
             "result": result.model_dump(mode="json"),
-            "requirement": dataclasses.asdict(requirement),
+            "notes": [each.partition(" The end of ")[0] for each in self._losses],
             "problem": self._problem,
             "kubernetes": self._kubernetes,
         }

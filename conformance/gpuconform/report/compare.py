@@ -1,41 +1,19 @@
-"""Reads saved reports, and sets their verdicts side by side."""
+"""Sets the verdicts of saved reports side by side."""
 
 import collections
-import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from rich.cells import cell_len, set_cell_size
 
-from gpuconform.files import check_schema, validate
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report import markdown
 from gpuconform.report.model import Report
 from gpuconform.report.text import name_of, one_line, shortened, standing
 from gpuconform.requirements import requirements
-from gpuconform_clusters.documents import read_text
-from gpuconform_clusters.errors import BadInput
 
-MAX_BYTES = 64 << 20
 _ABSENT = "-"
 _BROKEN = (Verdict.FAILED, Verdict.EXPECTED_FAILURE)
-
-
-def load_report(path: Path) -> Report:
-    path = path / "report.json" if os.path.isdir(path) else path  # noqa: PTH112 (Path's raises for a long name)
-    try:
-        data = json.loads(read_text(path, MAX_BYTES))
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{path}: bad JSON: {error}") from None
-    if not isinstance(data, dict) or "results" not in data:
-        raise BadInput(f"{path}: is not a report: it has no results")
-    check_schema(data, path)
-    report = validate(Report, data, path)
-    for id_, count in collections.Counter(each.requirement for each in report.results).most_common(1):
-        if count > 1:
-            raise BadInput(f"{path}: results: {id_[:60]} is there {count} times")
-    return report
 
 
 def comparison(reports: Sequence[Report], paths: Sequence[Path], *, changes: bool, as_markdown: bool) -> str:

@@ -1,4 +1,4 @@
-"""JUnit XML: one test case for each requirement."""
+"""JUnit XML: one test case for each requirement. It has a failure or an error exactly when the exit status is not 0."""
 
 from xml.etree import ElementTree
 
@@ -15,7 +15,7 @@ def render(report: Report) -> str:
     for name, value in {"Verdict": standing(report)[0], **facts(report)}.items():
         ElementTree.SubElement(properties, "property", name=name.lower(), value=one_line(value))
     suite.extend([_case(result) for result in report.results])
-    if report.exit_status and not [*suite.iter("failure"), *suite.iter("error")]:
+    if report.problem or (report.exit_status and not [*suite.iter("failure"), *suite.iter("error")]):
         # An interrupted or empty run must not look green.
         case = ElementTree.SubElement(suite, "testcase", classname="gpuconform", name="the run")
         ElementTree.SubElement(case, "error", message=standing(report)[1]).text = printable(report.problem)
@@ -31,7 +31,7 @@ def _case(result: Result) -> ElementTree.Element:
     classname = one_line(f"{result.area or 'own'}.{result.feature}")
     case = ElementTree.Element("testcase", classname=classname, name=result.requirement, time=f"{seconds:.3f}")
     if result.verdict != Verdict.PASSED:
-        tag = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}.get(result.verdict, "skipped")
+        tag = "failure" if result.fails_the_run else "error" if result.leaves_the_run_open else "skipped"
         message = shortened(one_line(f"{result.level} {result.verdict}: {result.message}"), 500)
         ElementTree.SubElement(case, tag, message=message).text = explain(result)
     return case

@@ -28,7 +28,11 @@ def render(report: Report) -> str:
         for area, name in text.AREA_NAMES.items()
         if (counts := text.tally(each for each in report.results if each.area == area))
     ]
-    parts = [f"## {plain(text.name_of(report))}: {word}", plain(reason), *map(plain, text.warnings(report))]
+    parts = [
+        f"## {plain(text.name_of(report))}: {word}",
+        plain(f"{reason} {text.coverage(report)}"),
+        *map(plain, text.warnings(report)),
+    ]
     parts += [table(["Area", *verdicts], rows)] if rows else []
     parts += ["\n".join(f"- {name}: {plain(value)}" for name, value in text.facts(report).items())]
     if report.problem and all(report.problem != each.message for each in report.results):

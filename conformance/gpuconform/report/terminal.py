@@ -1,9 +1,11 @@
 """The terminal during and after a run: progress, then each failure in words."""
 
+import os
 import sys
 from pathlib import Path
+from typing import IO, cast
 
-from rich.console import Console
+import rich.console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
@@ -14,13 +16,34 @@ from gpuconform.report.text import alike, explain_all, printable, summary
 _STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "bold red", Verdict.INCONCLUSIVE: "yellow"}
 
 
+class _Outlet:
+    """Standard output, which may be hung up, full or closed. None of that ends a run or changes its exit status."""
+
+    def __init__(self) -> None:
+        self._file = sys.stdout
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._file, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._file.write(text.encode(self._file.encoding, "backslashreplace").decode(self._file.encoding))
+            self._file.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
+
+
+class Console(rich.console.Console):
+    def __init__(self) -> None:
+        super().__init__(file=cast(IO[str], _Outlet()), highlight=False, soft_wrap=True)
+
+
 class Terminal:
     """A bar where the output is a terminal. Elsewhere, as in CI, a numbered line for each scenario."""
 
     def __init__(self, out: Path) -> None:
-        self.report: Report | None = None
         self._out = out
-        self._console = Console(file=sys.stdout, highlight=False, soft_wrap=True)
+        self._console = Console()
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),
@@ -53,13 +76,10 @@ class Terminal:
             self.say(line + ("  (second try)" if len(result.tries) > 1 else ""), _STYLES.get(last.verdict, ""))
 
     def finish(self, report: Report) -> None:
-        self.report = report
         if self._console.is_terminal:
             self._progress.stop()
         for group in alike(report.results):
             title, _, body = explain_all(group).partition("\n")
             self.say(f"\n{title}", _STYLES.get(group[0].verdict, "bold"))
             self.say(body)
-        if report.problem and all(report.problem != each.message for each in report.results):
-            self.say(f"\n{report.problem}")
         self.say(f"\n{summary(report, self._out)}")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.model import Report, Result
+from gpuconform.requirements import requirements
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 AREA_NAMES = {"gang": "Gangs", "share": "Shares", "claims": "Claims", "": "Your own"}
@@ -40,26 +41,52 @@ def counted(results: Iterable[Result]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in tally(results).items()) or "no requirement ran"
 
 
+def judged(report: Report) -> dict[str, tuple[int, int]]:
+    """For each area that the target has: how many requirements were judged, and how many there are."""
+    claimed = [each for each in report.results if each.verdict != Verdict.UNSUPPORTED]
+    totals = collections.Counter(each.area for each in requirements().values())
+    counts: dict[str, tuple[int, int]] = {}
+    for result in claimed:
+        area = result.area if result.requirement in requirements() else "own"
+        done, total = counts.get(area, (0, totals[area]))
+        counts[area] = done + result.is_judged, total + (area == "own")
+    return counts
+
+
+def coverage(report: Report) -> str:
+    shoulds = sum(each.level != "MUST" and each.verdict == Verdict.FAILED for each in report.results)
+    areas = ", ".join(f"{area} {done} of {total}" for area, (done, total) in judged(report).items())
+    return f"{_some(shoulds, 'SHOULD')} failed. " * bool(shoulds) + f"Judged: {areas or 'nothing'}."
+
+
 def standing(report: Report) -> tuple[str, str]:
     """The verdict on the whole run in a word or two, and the reason in a sentence."""
-    musts = tally(each for each in report.results if each.level == "MUST")
-    if failed := musts.get(Verdict.FAILED):
-        return "not conformant", f"{failed} MUST requirement{'s' * (failed > 1)} failed."
+    failing = [each for each in report.results if each.fails_the_run]
+    if failing:
+        musts, crashes = sum(each.level == "MUST" for each in failing), [e.requirement for e in failing if e.crashed]
+        reasons = [f"{_some(musts, 'MUST requirement')} failed."] * bool(musts)
+        reasons += [f"The implementation crashed in {shortened(', '.join(crashes), 100)}."] * bool(crashes)
+        return "not conformant", " ".join(reasons)
     if expected := tally(report.results).get(Verdict.EXPECTED_FAILURE):
-        return "not conformant", f"{expected} requirement{'s' * (expected > 1)} failed as the target file expects."
+        return "not conformant", f"{_some(expected, 'requirement')} failed as the target file expects."
     if report.conformant:
-        areas = dict.fromkeys(each.area for each in report.results if each.area and each.verdict == Verdict.PASSED)
-        shoulds = sum(each.verdict not in (Verdict.PASSED, Verdict.UNSUPPORTED) for each in report.results)
-        more = f" {shoulds} SHOULD requirement{'s' * (shoulds > 1)} did not." if shoulds else ""
-        return "conformant", f"Every MUST that the target claims passed.{more} Areas: {', '.join(areas)}."
+        return "conformant", "Every MUST that the target claims passed."
     if report.problem:
-        return "no verdict", "The run could not start."
+        return "no verdict", "The run could not be carried out."
     if report.interrupted:
         return "partial run", "The run was interrupted."
-    if not report.complete:
-        return "partial run", "Only a part of the suite was run, so this does not show conformance."
-    undecided = musts.get(Verdict.INCONCLUSIVE, 0) + musts.get(Verdict.NOT_RUN, 0)
-    return "no verdict", f"{undecided} MUST requirement{'s' * (undecided != 1)} could not be decided."
+    undecided = [
+        e for e in report.results if e.level == "MUST" and e.verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_RUN)
+    ]
+    if report.complete or any(each.leaves_the_run_open for each in undecided):
+        return "no verdict", f"{_some(len(undecided), 'MUST requirement')} could not be decided."
+    if report.is_whole:
+        return "partial run", f"The {report.cluster} cluster cannot stage {_some(len(undecided), 'MUST requirement')}."
+    return "partial run", "Only a part of the suite was run, so this does not show conformance."
+
+
+def _some(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def facts(report: Report) -> dict[str, str]:
@@ -77,7 +104,8 @@ def facts(report: Report) -> dict[str, str]:
 
 
 def warnings(report: Report) -> list[str]:
-    return [f"{key} is listed as an expected failure, but passed." for key in report.stale_expected_failures]
+    stale = (f"{key} is listed as an expected failure, but passed." for key in report.stale_expected_failures)
+    return [*report.notes, *stale]
 
 
 def alike(results: Iterable[Result]) -> list[list[Result]]:
@@ -95,7 +123,7 @@ def explain(result: Result) -> str:
         lines += ["What led there:", *(f"  {line}" for line in result.finding.writes)]
     if result.history:
         lines += [f"History: {result.history}", f"Repeat:  {result.repeat}"]
-    title = f"{result.requirement} {result.verdict} ({result.level}): {result.summary}"
+    title = f"{result.requirement} {result.verdict} ({result.level}{', a crash' * result.crashed}): {result.summary}"
     return printable(title + "\n" + textwrap.indent("\n".join(lines), "  "))
 
 
@@ -107,8 +135,11 @@ def explain_all(group: list[Result]) -> str:
 
 
 def summary(report: Report, out: Path) -> str:
+    """Its last line has the verdict."""
     word = standing(report)[0]
     ending = "" if word == "partial run" else f" {word.capitalize()}."
+    ending += " It crashed." * any(each.crashed and each.fails_the_run for each in report.results)
     ending += "" if report.complete or report.problem else " A partial run."
-    lines = [*warnings(report), f"{name_of(report)}: {counted(report.results)}, in {report.seconds:g} s.{ending}"]
-    return printable("\n".join([*lines, f"Report: {out / 'report.html'}"]))
+    last = f"{name_of(report)}: {counted(report.results)}, in {report.seconds:g} s.{ending} {coverage(report)}"
+    problem = [report.problem] if report.problem and all(report.problem != e.message for e in report.results) else []
+    return printable("\n".join([*problem, *warnings(report), f"Report: {out / 'report.html'}", last]))

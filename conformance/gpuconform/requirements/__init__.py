@@ -22,6 +22,11 @@ class Requirement:
     summary: str
     area: str
 
+    @property
+    def needs_feature(self) -> str:
+        """Every cluster has failed writes and restarts, so those two features govern only recovery."""
+        return CORE if self.kind == "safety" and self.feature in ("restart", "api-faults") else self.feature
+
 
 @functools.cache
 def requirements() -> dict[str, Requirement]:

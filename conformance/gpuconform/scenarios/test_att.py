@@ -59,7 +59,7 @@ def test_attached_claim_on_a_down_node_is_lost_and_recovers(world: World, claims
         world.at_rest(a.is_in_phase("Bound") & a.is_on(n2))
 
 
-@requirement("ATT-04")
+@requirement("ATT-04", outlasts=lambda target: target.timing.attachment_grace)
 def test_attachment_without_a_vmi_is_cleared_after_the_grace(world: World, claims: Claims) -> None:
     extra = claims.allow_for(world.timing.attachment_grace, "the attachment grace")
     a, n1 = claims.held("a")

@@ -2,7 +2,7 @@
 
 from gpuconform import requirement
 from gpuconform.checks.pods import is_bound
-from gpuconform.drivers.gangs import Gangs
+from gpuconform.drivers.gangs import Gangs, short_timeout_of
 from gpuconform.world import World
 
 
@@ -124,7 +124,7 @@ def test_gang_whose_room_is_partly_tainted_binds_nobody(world: World, gangs: Gan
     gangs.control(gang)
 
 
-@requirement("GANG-14")
+@requirement("GANG-14", outlasts=short_timeout_of)
 def test_gang_that_does_not_fit_binds_nobody_after_its_timeout(world: World, gangs: Gangs) -> None:
     gangs.add_room([2, 1])
     world.settle()
@@ -137,7 +137,7 @@ def test_gang_that_does_not_fit_binds_nobody_after_its_timeout(world: World, gan
     gangs.control(gang)
 
 
-@requirement("GANG-15")
+@requirement("GANG-15", outlasts=short_timeout_of)
 def test_gang_is_admitted_when_room_appears_after_its_timeout(world: World, gangs: Gangs) -> None:
     gangs.add_room([2, 1])
     world.settle()

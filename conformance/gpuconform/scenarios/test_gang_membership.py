@@ -2,14 +2,14 @@
 
 from gpuconform import requirement
 from gpuconform.checks.pods import is_evicted
-from gpuconform.drivers.gangs import Gangs
+from gpuconform.drivers.gangs import Gangs, rollback_grace_of, short_timeout_of
 from gpuconform.judge.conditions import all_of
 from gpuconform.world import World
 
 FINALIZER = "gpuconform.io/hold"
 
 
-@requirement("GANG-10")
+@requirement("GANG-10", outlasts=lambda target: max(short_timeout_of(target), rollback_grace_of(target)))
 def test_admitted_gang_keeps_its_members(world: World, gangs: Gangs) -> None:
     gangs.add_room([2, 2])
     world.settle()

@@ -96,7 +96,7 @@ def test_older_decoy_of_equal_size_is_left_alone(world: World, plugin: Plugin, c
         world.control(plugin.granted(pod))
 
 
-@requirement("HAND-16")
+@requirement("HAND-16", needs=["held-kubelet"])
 def test_plugin_restarts_between_bind_and_allocate(world: World, plugin: Plugin) -> None:
     plugin.add_node()
     with plugin.node.paused():

@@ -31,7 +31,7 @@ def test_plugin_returns_after_a_kubelet_restart(world: World, plugin: Plugin, ca
     plugin.expect_served(plugin.place(card=plugin.last_card))
 
 
-@requirement("HAND-22", cases={"first-card": 0, "second-card": 1})
+@requirement("HAND-22", cases={"first-card": 0, "second-card": 1}, needs=["chosen-cards"])
 def test_critical_xid_takes_out_its_card(world: World, plugin: Plugin, case: int) -> None:
     plugin.add_node()
     plugin.follow_health()
@@ -45,7 +45,7 @@ def test_critical_xid_takes_out_its_card(world: World, plugin: Plugin, case: int
             world.eventually(plugin.granted(plugin.submit()))
 
 
-@requirement("HAND-23")
+@requirement("HAND-23", needs=["chosen-cards"])
 def test_application_xids_leave_the_card_healthy(world: World, plugin: Plugin) -> None:
     plugin.add_node()
     plugin.follow_health()
@@ -58,14 +58,14 @@ def test_application_xids_leave_the_card_healthy(world: World, plugin: Plugin) -
         world.control(inventories.card_unhealthy(plugin.name, 1))
 
 
-@requirement("HAND-24")
+@requirement("HAND-24", needs=["chosen-cards"])
 def test_list_of_eight_large_cards_reaches_the_kubelet(world: World, plugin: Plugin) -> None:
     plugin.start(Wish([80 * GIB] * 8, exact=True))
     with world.never(inventories.list_too_large(plugin.name), controlled=True):
         world.eventually(inventories.serving(plugin.name), extra=world.timing.startup)
 
 
-@requirement("HAND-25", cases={"large-first": (32, 16), "small-first": (16, 32)})
+@requirement("HAND-25", cases={"large-first": (32, 16), "small-first": (16, 32)}, needs=["chosen-cards"])
 def test_unequal_cards_are_not_overstated(world: World, plugin: Plugin, case: tuple[int, int]) -> None:
     plugin.need_memory()
     plugin.add_node(Wish([gib * GIB for gib in case], exact=True))
@@ -73,7 +73,7 @@ def test_unequal_cards_are_not_overstated(world: World, plugin: Plugin, case: tu
         world.control(plugin.is_ready)
 
 
-@requirement("HAND-26")
+@requirement("HAND-26", needs=["chosen-cards"])
 def test_cards_with_other_minor_numbers_are_usable(world: World, plugin: Plugin) -> None:
     plugin.add_node(Wish([16 * GIB] * 2, minors=(2, 3), exact=True))
     for card in (0, 1):

@@ -28,7 +28,7 @@ def test_lock_outlasts_another_pods_call(world: World, plugin: Plugin) -> None:
     world.control(plugin.granted(plugin.bind(holder, lock=False)))
 
 
-@requirement("HAND-21")
+@requirement("HAND-21", needs=["held-kubelet"])
 def test_lock_outlasts_all_but_the_last_container(world: World, plugin: Plugin) -> None:
     plugin.need_lock()
     if not plugin.claims("multi-container"):

@@ -38,7 +38,7 @@ def test_different_sizes_in_reverse_order(world: World, plugin: Plugin) -> None:
     plugin.expect_served(*pods)
 
 
-@requirement("HAND-11", cases={"order-of-creation": True, "order-of-binds": False})
+@requirement("HAND-11", cases={"order-of-creation": True, "order-of-binds": False}, needs=["held-kubelet"])
 def test_equal_sizes_do_not_swap_cards(world: World, plugin: Plugin, case: bool) -> None:
     plugin.add_node()
     pods = bind_younger_first(world, plugin, relist=case)
@@ -69,7 +69,7 @@ def test_terminating_pod_ahead_disturbs_nothing(world: World, plugin: Plugin) ->
     plugin.expect_served(pod or plugin.place(card=plugin.last_card))
 
 
-@requirement("HAND-13")
+@requirement("HAND-13", needs=["held-kubelet"])
 def test_deletion_after_a_reordered_admission_frees_the_right_card(world: World, plugin: Plugin) -> None:
     plugin.need_scheduler()
     plugin.add_node()

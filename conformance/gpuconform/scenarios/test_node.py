@@ -44,7 +44,7 @@ def test_node_loses_its_sets(world: World, claims: Claims, case: Trouble) -> Non
     world.at_rest(vm.is_lost)
 
 
-@requirement("NODE-03")
+@requirement("NODE-03", outlasts=lambda target: target.timing.lost_capacity_grace)
 def test_short_node_sheds_one_unattached_claim(world: World, claims: Claims) -> None:
     extra = claims.allow_for(world.timing.lost_capacity_grace, "the lost-capacity grace")
     n1 = claims.node(3)

@@ -119,7 +119,7 @@ def test_removed_card_is_not_given(world: World, shares: Shares) -> None:
         world.given(are_decided(pods, 2))
 
 
-@requirement("SHARE-18")
+@requirement("SHARE-18", needs=["restart"])
 def test_use_is_rebuilt_after_a_restart(world: World, shares: Shares) -> None:
     node = shares.add_node(16, 16, 16, 16)
     world.settle()
@@ -182,7 +182,7 @@ def test_sidecar_adds_to_the_app_containers(world: World, shares: Shares) -> Non
     has_to_wait(world, shares, 6)
 
 
-@requirement("SHARE-31")
+@requirement("SHARE-31", needs=["restart"])
 def test_new_leader_knows_the_cards_that_the_old_one_gave(world: World, shares: Shares) -> None:
     node = shares.add_node(16, 16)
     world.settle()  # the first replica has served a probe, so it is the one that leads

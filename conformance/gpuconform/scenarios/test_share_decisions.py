@@ -47,9 +47,8 @@ def test_decision_stays_through_updates_and_later_scheduling(world: World, share
         shares.hold(10)
 
 
-@requirement("SHARE-11")
+@requirement("SHARE-11", needs=["restart"])
 def test_decision_stays_through_a_restart(world: World, shares: Shares) -> None:
-    shares.need("restart")
     shares.add_node(16, 16)
     world.settle()
     first, second = shares.hold(10) + shares.hold(10)

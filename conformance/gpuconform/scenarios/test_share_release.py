@@ -58,7 +58,7 @@ def test_reused_name_leaks_nothing(world: World, shares: Shares) -> None:
     world.eventually(are_bound(shares.submit_each(16, 16, 16, 16)))
 
 
-@requirement("SHARE-19")
+@requirement("SHARE-19", needs=["restart"])
 def test_room_freed_while_the_scheduler_was_down_is_used(world: World, shares: Shares) -> None:
     shares.add_node(16, 16)
     world.settle()

@@ -1,7 +1,7 @@
 """A placement that fails leaves nothing behind, and one that is cut short is finished or undone."""
 
 from gpuconform import requirement
-from gpuconform.drivers.gangs import Gangs
+from gpuconform.drivers.gangs import Gangs, rollback_grace_of
 from gpuconform.world import World
 
 
@@ -55,7 +55,7 @@ def test_gang_with_a_binding_refused_for_a_while_ends_whole_or_removed(world: Wo
     gangs.eventually(gang.has_bound(4) | removed, extra=gangs.rollback_grace)
 
 
-@requirement("TXN-16")
+@requirement("TXN-16", outlasts=rollback_grace_of)
 def test_gang_with_a_member_that_can_never_bind_is_rolled_back(world: World, gangs: Gangs) -> None:
     world.need_wait(gangs.rollback_grace, "the grace before a rollback")
     gangs.add_room([2, 2])

@@ -15,6 +15,7 @@ from gpuconform.search.plans import AREAS, Job, Plan
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
 from gpuconform.search.shrink import Shrinker
+from gpuconform.staging import why_beyond_cluster
 
 _SHRINK_SECONDS = 30
 _PASSES_KEPT = 3
@@ -29,7 +30,10 @@ class Explorer:
         families = {id_.partition("-")[0] for id_ in session.chosen}
         self._chosen = [name for name, area in AREAS.items() if families & set(area.families)]
         self._areas = [name for name in self._chosen if not self._why_unsupported(name)]
-        self._found: set[str] = set()
+        self._beyond = {name: why for name in self._areas if (why := self._why_beyond_cluster(name))}
+        self._areas = [name for name in self._areas if name not in self._beyond]
+        self._found: set[tuple[str, bool]] = set()
+        """Each requirement that has failed, and whether by a crash."""
         self._counts = collections.Counter[tuple[str, Verdict]]()
         self._skipped: dict[str, tuple[Job, list[Try]]] = {}
         self._serial = itertools.count(1)
@@ -40,14 +44,20 @@ class Explorer:
     def _why_unsupported(self, area: str) -> str | None:
         return self._session.target.why_unsupported(requirements()[AREAS[area].home])
 
+    def _why_beyond_cluster(self, area: str) -> str:
+        return why_beyond_cluster([AREAS[area].steps.role], self._session.target, self._session.options)
+
     def _explore(self, pool: Pool) -> None:
         session = self._session
         for area in self._chosen:
             if why := self._why_unsupported(area):
                 session.add(AREAS[area].home, area, [Try(verdict=Verdict.UNSUPPORTED, message=why)])
+        for area, why in self._beyond.items():
+            message = f"The {session.options.cluster} cluster can never stage the steps of {area}: {why}."
+            session.terminal.say(message)
+            session.add(AREAS[area].home, area, [Try(verdict=Verdict.NOT_RUN, message=message)], beyond_cluster=True)
         if not self._areas:
             return
-        pool.wait_until_ready()
         try:
             self._search(pool)
         finally:
@@ -65,7 +75,13 @@ class Explorer:
                 yield Job(next(source), AREAS[area].home, f"{area}-{number}", proxy)
 
     def _search(self, pool: Pool) -> None:
-        """Plans that end while a failure is being shrunk are looked at afterwards."""
+        """Plans that end while a failure is being shrunk are looked at afterwards.
+
+        The time counts from when a worker and the first plan of each area are ready, and those plans always run.
+        """
+        jobs = self._jobs()
+        first = list(itertools.islice(jobs, len(self._areas)))
+        pool.wait_until_ready()
         session, told = self._session, time.monotonic()
         end = told + self._seconds
 
@@ -73,7 +89,7 @@ class Explorer:
             undecided = sum(count for (_, verdict), count in self._counts.items() if verdict == Verdict.INCONCLUSIVE)
             return time.monotonic() < end and not (undecided == self._counts.total() >= 2 * len(self._areas))
 
-        for job, tries in pool.run(itertools.takewhile(goes_on, self._jobs())):
+        for job, tries in pool.run(itertools.chain(first, itertools.takewhile(goes_on, jobs))):
             verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
             self._counts[job.plan.area, verdict] += 1
             if self._fresh(job, tries):
@@ -90,16 +106,16 @@ class Explorer:
 
     @property
     def _has_enough(self) -> bool:
-        return self._exit_first and any(requirements()[id_].level == "MUST" for id_ in self._found)
+        return self._exit_first and any(crashed or requirements()[id_].level == "MUST" for id_, crashed in self._found)
 
     def _fresh(self, job: Job, tries: Sequence[Try]) -> Finding | None:
         """The first failure of a requirement that has had none."""
-        return next((each for each in self._session.news(job, tries) if each.requirement not in self._found), None)
+        return next((each for each in self._session.news(job, tries) if _failure(each) not in self._found), None)
 
     def _file_unshrunk(self, job: Job, tries: list[Try]) -> bool:
         """After `-x` or Ctrl-C there is no more shrinking, but what has failed is still reported."""
         if finding := self._fresh(job, tries):
-            self._found.add(finding.requirement)
+            self._found.add(_failure(finding))
             self._file(job, job.plan, tries, finding, " It was not shrunk.")
         return bool(finding)
 
@@ -128,8 +144,8 @@ class Explorer:
     def _report(self, pool: Pool, job: Job, tries: list[Try], finding: Finding) -> list[Try]:
         """Returns the tries that it has filed: those of a smaller plan, if one fails too."""
         say = self._session.terminal.say
-        self._found.add(finding.requirement)
-        plan = self._ran(job.plan, tries, finding.requirement) or job.plan
+        self._found.add(_failure(finding))
+        plan = self._ran(job.plan, tries, finding) or job.plan
         say(f"{job.name} breaks {finding.requirement} in {len(plan.steps)} steps. Shrinking it.", "bold red")
         caveat = " It was stopped before it could be run again."
         try:
@@ -159,7 +175,7 @@ class Explorer:
         known = 0
         while known < (known := len(shrinker.failing)):
             for cut, tries in pool.run(candidates()):
-                shrinker.learn(cut.plan, self._ran(cut.plan, tries, finding.requirement))
+                shrinker.learn(cut.plan, self._ran(cut.plan, tries, finding))
                 self._session.forget(tries)
         return shrinker.failing
 
@@ -176,7 +192,7 @@ class Explorer:
         ran: list[list[Try]] = []
         for job, tries in pool.run(jobs):
             ran.append(tries)
-            if again := _finding(tries, finding.requirement):
+            if again := _finding(tries, finding):
                 failures[str(job.plan)].append((job.plan, tries, again))
             if len(failures[str(chosen[0])]) == 2:
                 break
@@ -185,10 +201,10 @@ class Explorer:
         session.forget([each for tries in ran for each in tries if not best or tries is not best[1]])
         return best
 
-    def _ran(self, plan: Plan, tries: Sequence[Try], requirement: str) -> Plan | None:
+    def _ran(self, plan: Plan, tries: Sequence[Try], like: Finding) -> Plan | None:
         """The steps up to the failure."""
         for tried in tries:
-            if finding := _finding([tried], requirement):
+            if finding := _finding([tried], like):
                 steps = plan.steps[: sum(each["seq"] < finding.seq for each in self._session.entries(tried, "step"))]
                 while steps and steps[-1].verb == "check":  # the end of a plan is one
                     steps = steps[:-1]
@@ -209,11 +225,16 @@ class Explorer:
             elif area in self._skipped:
                 self._session.add(AREAS[area].home, self._skipped[area][0].name, self._skipped[area][1])
             elif not self._found:
-                self._session.builder.expect([AREAS[area].home])
+                self._session.builder.expect([requirements()[AREAS[area].home]])
 
 
-def _finding(tries: Sequence[Try], requirement: str) -> Finding | None:
-    return next((each for tried in tries for each in tried.findings if each.requirement == requirement), None)
+def _failure(finding: Finding) -> tuple[str, bool]:
+    """A crash is a failure of its own, which another of the same requirement must not hide."""
+    return finding.requirement, finding.kind == "crash"
+
+
+def _finding(tries: Sequence[Try], like: Finding) -> Finding | None:
+    return next((each for tried in tries for each in tried.findings if _failure(each) == _failure(like)), None)
 
 
 def _as_failed(tries: list[Try]) -> list[Try]:

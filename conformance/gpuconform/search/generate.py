@@ -12,12 +12,12 @@ import hypothesis
 import hypothesis.configuration
 from hypothesis import strategies as st
 
-from gpuconform.search.faults import claimed_faults, has_proxy
+from gpuconform.search.faults import faults_for, has_proxy
 from gpuconform.search.plans import Plan, Step, do
 from gpuconform.steps.faults import AT_ANY_TIME
 from gpuconform.steps.pods import PRIORITIES
 from gpuconform.target.model import Target
-from gpuconform_clusters.binaries import cache_folder
+from gpuconform_clusters.cache import cache_folder
 
 T = TypeVar("T")
 Move = Callable[[], Step | None]
@@ -87,7 +87,7 @@ class _Writer:
         raise NotImplementedError
 
     def _faults(self) -> list[str]:
-        return claimed_faults(self.target, self.area) if has_proxy(self.target, self.area) else []
+        return faults_for(self.target, self.area) if has_proxy(self.target, self.area) else []
 
     def _fault(self, kinds: list[str]) -> Step:
         kind = self.pick([*kinds, *(each for each in kinds if each in AT_ANY_TIME)])

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import multiprocessing
 import multiprocessing.connection
 import signal
+import time
 from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection
-from typing import Self, cast
+from multiprocessing.process import BaseProcess
+from typing import cast
 
 from gpuconform.drivers import driver_class
 from gpuconform.judge.verdicts import Verdict
@@ -20,10 +23,13 @@ from gpuconform.scenario import Scenario
 from gpuconform.search.plans import AREAS, Job
 from gpuconform.target.model import Target
 from gpuconform.world import World
-from gpuconform_clusters.children import die_with_parent
+from gpuconform_clusters import interrupts
+from gpuconform_clusters.children import EXIT_SECONDS, die_with_parent
 from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.redaction import SECRETS
 
 _HASTY_SECONDS = 2
+_LOCAL_SECONDS_TO_LEAVE = 10
 
 
 def run_job(lab: Lab, job: Job) -> list[Try]:
@@ -52,7 +58,7 @@ def run_job(lab: Lab, job: Job) -> list[Try]:
 
 
 class Pool(contextlib.ExitStack):
-    """Use as a context manager, before the process has threads. A worker that cannot start raises StartError."""
+    """Start it before the process has threads, and close it. A worker that cannot start raises StartError."""
 
     def __init__(self, options: Options, target: Target, areas: Iterable[str], size: int) -> None:
         super().__init__()
@@ -63,21 +69,22 @@ class Pool(contextlib.ExitStack):
         self._arguments = options, target, [AREAS[each].fixture for each in areas]
         self._idle: list[Connection] = []
         self._busy: dict[Connection, Job | None] = {}
+        self._processes: dict[Connection, BaseProcess] = {}
+        timing = target.timing
+        self._time_to_leave = _LOCAL_SECONDS_TO_LEAVE if options.cluster == "local" else timing.kit + timing.install
+        # Every limit that the target sets, several times over: no plan takes so long.
+        self._longest_silence = 4 * sum(timing.model_dump(exclude_none=True).values())
 
-    def __enter__(self) -> Self:
-        context, processes = multiprocessing.get_context("fork"), []
+    def start(self) -> None:
+        context = multiprocessing.get_context("fork")
+        self.callback(self._stop_workers)
         for number in range(self.size):
             ours, theirs = context.Pipe()
             name = f"gw{number}" if self.size > 1 else "main"
-            processes.append(context.Process(target=_work, args=(theirs, name, *self._arguments)))
-            processes[-1].start()
+            process = context.Process(target=_work, args=(theirs, name, *self._arguments), name=name)
+            process.start()
             theirs.close()
-            self._busy[ours] = None
-        for process in processes:
-            self.callback(process.join)
-        for process in processes:
-            self.callback(process.terminate)
-        return self
+            self._processes[ours], self._busy[ours] = process, None
 
     def wait_until_ready(self) -> None:
         while not self._idle:
@@ -91,7 +98,8 @@ class Pool(contextlib.ExitStack):
             while self._idle and not is_over:
                 if job := next(waiting, None):
                     sent.append(job)
-                    self._idle[-1].send(job)
+                    with contextlib.suppress(OSError):  # a dead worker is noticed when its answer is due
+                        self._idle[-1].send(job)
                     self._busy[self._idle.pop()] = job
                 is_over = job is None
             if ended := next((each for each in self.unclaimed if each[0] in sent), None):
@@ -102,11 +110,17 @@ class Pool(contextlib.ExitStack):
                 self._receive()
 
     def _receive(self) -> None:
-        worker = cast(Connection, multiprocessing.connection.wait(list(self._busy))[0])
+        for _ in range(math.ceil(self._longest_silence)):  # counted, so that a run that is suspended loses nothing
+            interrupts.check()
+            if ready := multiprocessing.connection.wait(list(self._busy), 1):
+                break
+        else:
+            raise StartError(f"No worker has answered for {self._longest_silence:.0f} s.")
+        worker = cast(Connection, ready[0])
         try:
             answer = worker.recv()
         except (EOFError, OSError):
-            raise StartError("A worker ended unexpectedly.") from None
+            raise StartError(f"The kit's worker {self._processes[worker].name} was killed.") from None
         if isinstance(answer, StartError):
             raise answer
         self._idle.append(worker)
@@ -115,22 +129,36 @@ class Pool(contextlib.ExitStack):
         else:
             self.unclaimed.append((job, answer))
 
+    def _stop_workers(self) -> None:
+        """One that does not leave is killed. Its janitor then ends its processes and removes its folder."""
+        processes = self._processes.values()
+        for process in processes:
+            process.terminate()
+        deadline = time.monotonic() + self._time_to_leave
+        try:
+            for process in processes:
+                process.join(max(deadline - time.monotonic(), 0))
+        finally:
+            for process in processes:
+                process.kill()
+                process.join(EXIT_SECONDS)
+
 
 def _work(parent: Connection, name: str, options: Options, target: Target, drivers: list[str]) -> None:
-    """Ctrl-C is left to the parent, whose SIGTERM then interrupts the worker just once."""
-
-    def leave(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
+    """A signal to the whole group is left to the parent, whose SIGTERM then interrupts the worker."""
     die_with_parent()
-    signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, leave)
-    with contextlib.suppress(KeyboardInterrupt):
+    for ending in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(ending, lambda *_: None)
+    with contextlib.suppress(KeyboardInterrupt), interrupts.caught():
+        interrupts.enter(interrupts.WORKING)
         try:
             with started_cluster(options, target, name) as cluster, Lab(options, target, cluster, drivers) as lab:
-                parent.send(cluster.version())
+                parent.send(cluster.kubernetes)
                 while True:
-                    parent.send(run_job(lab, parent.recv()))
+                    interrupts.check()
+                    if parent.poll(0.5):
+                        parent.send(run_job(lab, parent.recv()))
         except StartError as error:
             parent.send(StartError(str(error)))
+        except Exception as error:
+            parent.send(StartError(SECRETS.blank(f"The kit itself failed: {type(error).__name__}: {error}")))

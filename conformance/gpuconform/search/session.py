@@ -19,52 +19,67 @@ from gpuconform.requirements import requirements, select
 from gpuconform.search.plans import AREAS, Job, Plan
 from gpuconform.search.pool import Pool
 from gpuconform.target.load import load_target
+from gpuconform.target.waivers import covering
 from gpuconform.workers import default_workers
-from gpuconform_clusters.errors import StartError
-from gpuconform_fixtures.history import Entry, read_history
+from gpuconform_clusters import interrupts
+from gpuconform_clusters.errors import BadInput, StartError
+from gpuconform_clusters.redaction import SECRETS
+from gpuconform_fixtures.history import Damaged, Entry, read_history
 
 
 class Session:
     def __init__(self, command: str, arguments: argparse.Namespace) -> None:
         """Raises BadInput before anything is written."""
+        interrupts.enter(interrupts.STARTING)
         self.command = command
         self.options = options = Options.parsed(arguments, arguments.target)
         self.target = load_target(options.target, options.cluster)
         self.chosen = select(options.only, requirements())
         self.terminal = Terminal(options.out)
-        self._workers: int | None = arguments.workers
-        sites.check_options(options, self._workers or 1)
+        sites.check_options(options, options.workers or 1)
 
     def run(self, areas: Collection[str], work: Callable[[Pool], None], *, most: int) -> int:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
-        options, interrupted = self.options, False
+        options = self.options
         self.builder = ReportBuilder(self.command, options, self.target)
-        size = max(default_workers(5 * most, options.cluster) if self._workers is None else self._workers, 1)
+        self.builder.begin()
+        size = max(default_workers(5 * most, options.cluster) if options.workers is None else options.workers, 1)
+        pool = Pool(options, self.target, areas, size if areas else 0)
         try:
+            interrupts.enter(interrupts.WORKING)
             if areas:
-                name = self.target.file.name
-                self.terminal.say(f"Testing {name} on the {options.cluster} cluster, with {size} worker(s).")
+                self.terminal.say(options.heading(self.target.file.name, size))
                 sites.prepare(options, self.target)
-            with Pool(options, self.target, areas, size if areas else 0) as pool:
-                try:
-                    work(pool)
-                finally:
-                    self.builder.kubernetes = pool.kubernetes
-        except StartError as error:
+            pool.start()
+            work(pool)
+        except (StartError, BadInput, OSError) as error:
             self.builder.problem = str(error)
         except KeyboardInterrupt:
-            interrupted = True
-        report = self.builder.write(interrupted=interrupted)
+            pass
+        except Exception as error:
+            self.builder.problem = SECRETS.blank(f"The kit itself failed: {type(error).__name__}: {error}")
+        interrupts.enter(interrupts.REPORTING)
+        self.builder.kubernetes = pool.kubernetes
+        try:  # the report comes before the clean-up, which a CI system may not wait for
+            report = self.builder.write(interrupted=interrupts.is_pending())
+        finally:
+            with contextlib.suppress(KeyboardInterrupt):
+                interrupts.enter(interrupts.CLEANING_UP)
+                pool.close()
+            interrupts.enter(interrupts.REPORTING)
+            self.builder.release()
         self.terminal.finish(report)
         return report.exit_status
 
-    def add(self, requirement: str, name: str, tries: list[Try], repeat: str = "") -> ScenarioResult:
+    def add(
+        self, requirement: str, name: str, tries: list[Try], repeat: str = "", *, beyond_cluster: bool = False
+    ) -> ScenarioResult:
         """Steps have no expectation of their own, so those that a broken rule cut short are filed under that rule."""
         last, filed = tries[-1], requirement
         if last.verdict == Verdict.INCONCLUSIVE and (broken := [f for f in last.findings if f.kind != "invariant"]):
             filed = broken[-1].requirement
             tries = [*tries[:-1], last.model_copy(update={"verdict": Verdict.FAILED, "message": broken[-1].message})]
-        result = ScenarioResult(name=name, requirement=filed, tries=tries, repeat=repeat)
+        result = ScenarioResult(name=name, requirement=filed, tries=tries, repeat=repeat, beyond_cluster=beyond_cluster)
         self.builder.add(result, requirements()[requirement])
         return result
 
@@ -75,7 +90,7 @@ class Session:
             finding
             for each in tries
             for finding in each.findings
-            if finding.requirement not in expected and f"{finding.requirement}@{job.requirement}" not in expected
+            if not covering(expected, finding, job.requirement, job.name)
         ]
 
     def owner(self, plan: Plan, finding: Finding) -> str:
@@ -93,7 +108,10 @@ class Session:
         return path
 
     def entries(self, tried: Try, type_: str) -> list[Entry]:
-        return [entry for entry in read_history(self.options.out / tried.history) if entry["type"] == type_]
+        """None of a history that could not be written."""
+        with contextlib.suppress(BadInput, Damaged):
+            return [entry for entry in read_history(self.options.out / tried.history) if entry["type"] == type_]
+        return []
 
     def forget(self, tries: Sequence[Try]) -> None:
         """Deletes the histories of tries that the report will not name."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.model import Try
 from gpuconform.requirements import requirements
-from gpuconform.search.faults import claimed_faults
+from gpuconform.search.faults import faults_for
 from gpuconform.search.plans import Job, Step, do
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
@@ -64,11 +64,10 @@ class Sweeper:
         return any(fnmatch.fnmatchcase(name, each) or name.startswith(f"{each}.") for each in self._patterns)
 
     def _kinds(self, sweep: Sweep) -> list[str]:
-        return [kind for kind in _SWEPT if kind in claimed_faults(self._session.target, sweep.plan.area)]
+        return [kind for kind in _SWEPT if kind in faults_for(self._session.target, sweep.plan.area)]
 
-    def _why_unsupported(self, sweep: Sweep) -> str:
-        why = self._session.target.why_unsupported(requirements()[sweep.requirement])
-        return why or ("" if self._kinds(sweep) else "The target claims neither api-faults nor restart.")
+    def _why_unsupported(self, sweep: Sweep) -> str | None:
+        return self._session.target.why_unsupported(requirements()[sweep.requirement])
 
     def _sweep(self, pool: Pool) -> None:
         session, first, jobs = self._session, {}, []
@@ -77,13 +76,13 @@ class Sweeper:
                 session.add(sweep.requirement, sweep.name, [Try(verdict=Verdict.UNSUPPORTED, message=why)])
             else:
                 first[sweep.name] = sweep
-        session.builder.expect(each.requirement for each in first.values())
+        session.builder.expect(requirements()[each.requirement] for each in first.values())
         learnt = {}
         for job, tries in pool.run(Job(each.plan, each.requirement, each.name, proxy=True) for each in first.values()):
             learnt[job.name] = self._learn(first[job.name], job, tries)
         for name in first:
             jobs += learnt[name]
-        session.builder.expect(each.requirement for each in jobs)
+        session.builder.expect(requirements()[each.requirement] for each in jobs)
         session.terminal.say(f"{len(jobs)} fault points in {sum(map(bool, learnt.values()))} scenarios.")
         session.terminal.expect(len(jobs))
         done, missed = 0, 0
@@ -111,10 +110,11 @@ class Sweeper:
             ]
             session.terminal.say(f"{sweep.name}: {len(writes)} writes, {len(jobs)} fault points")
             if not jobs:
-                why = "it saw no write that it could fault"
+                verdict, why = Verdict.UNSUPPORTED, "the implementation makes no write in it"
                 if faults:
+                    verdict = Verdict.NOT_RUN
                     why = f"--points matches none of its fault points, which are {', '.join(faults)}"
-                tries = [last.model_copy(update={"verdict": Verdict.NOT_RUN, "message": f"Not swept: {why}."})]
+                tries = [last.model_copy(update={"verdict": verdict, "message": f"Not swept: {why}."})]
         else:
             session.terminal.say(f"{sweep.name}: not swept, since it did not pass without a fault")
         session.add(sweep.requirement, f"{sweep.name} (no fault)", tries, self._repeat(job))

@@ -50,6 +50,7 @@ def step(method: Callable[Concatenate[S, P], None]) -> Callable[Concatenate[S, P
 class Steps:
     """Use as a context manager. The end of the block is a `check`."""
 
+    area: ClassVar[str]
     role: ClassVar[str] = "scheduler"
 
     def __init__(self, world: World) -> None:
@@ -71,7 +72,16 @@ class Steps:
     def fault(self, kind: str, *, at: str = "", nth: int = 1) -> None:
         """Begins with a check, and lasts until the next. It strikes now, or `at` the nth write of a kind."""
         self._rest()
-        self._fault = Fault(self.world, kind, at, nth, role=self.role, concerns=self._concerns, node_of=self._node_of)
+        self._fault = Fault(
+            self.world,
+            kind,
+            at,
+            nth,
+            role=self.role,
+            unclaimed=unclaimed,
+            concerns=self._concerns,
+            node_of=self._node_of,
+        )
 
     @step
     def check(self) -> None:
@@ -244,7 +254,7 @@ class ClusterSteps(Steps):
         while world.stage.journal.now() < end:
             if owed := next((id_ for id_, rule in rules.items() if not world.holds(rule)), None):
                 grace, extra = self._allowance(owed)
-                if grace > world.timing.max_wait and not world.happens(rules[owed]):
+                if grace > world.timing.longest_wait and not world.happens(rules[owed]):
                     world.need_wait(grace, "a grace or a timeout")
                 world.eventually(rules[owed], extra=grace + extra, requirement=owed)
                 continue

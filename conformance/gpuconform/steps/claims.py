@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 class ClaimSteps(ClusterSteps):
+    area = "claims"
     role = "controller"
     expected = claim_sets.EXPECTED
 

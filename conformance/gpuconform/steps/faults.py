@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from gpuconform.checks.faults import has_struck
 from gpuconform.judge.conditions import Condition
+from gpuconform.requirements import features_of
 from gpuconform_fixtures.faults.rules import Request, Rule
 
 if TYPE_CHECKING:
+    from gpuconform.target.model import Target
     from gpuconform.world import World
 
 CHANGES = ("cordon", "fill", "remove")
@@ -26,6 +28,12 @@ _ONCE = {"refuse": 500, "conflict": 409}
 _DENIED = 422  # no client repeats this by itself, so each further attempt is a decision of the implementation's
 
 
+def _unclaimed_recovery(target: Target, area: str, kind: str) -> str:
+    """The feature that a target would have to claim to owe progress after this fault. Safety is owed all the same."""
+    feature = "restart" if kind == "kill" else "api-faults"
+    return feature if feature in features_of(area) and not target.claims_feature(area, feature) else ""
+
+
 class Fault:
     def __init__(
         self,
@@ -34,6 +42,7 @@ class Fault:
         at: str,
         nth: int,
         *,
+        area: str,
         role: str,
         concerns: Callable[[Request], bool],
         node_of: Callable[[Request], str],
@@ -49,6 +58,8 @@ class Fault:
         self.node = ""
         self._world, self._at, self._left, self._concerns, self._node_of = world, at, nth, concerns, node_of
         self._name = f"{kind} at {at} {nth}" if at else kind
+        unclaimed = _unclaimed_recovery(world.target, area, kind)
+        self._excuse = {"unclaimed": unclaimed} if unclaimed else {}
         self._heard: list[Request] = []
         self._lock = threading.RLock()
         self._lifted = False
@@ -129,4 +140,4 @@ class Fault:
                 self._stack.enter_context(self._world.proxy.delayed_watches(request.resource))
             elif self.kind == "break":
                 self._stack.enter_context(self._world.proxy.broken_watches(request.resource))
-            self._world.stage.journal.note("fault", action="on", fault=self._name, step=True)
+            self._world.stage.journal.note("fault", action="on", fault=self._name, step=True, **self._excuse)

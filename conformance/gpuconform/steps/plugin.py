@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class PluginSteps(Steps):
     """Each step but `fault` ends with a check."""
 
+    area = "share"
     role = PLUGIN
 
     def __init__(self, world: World) -> None:
@@ -58,7 +59,8 @@ class PluginSteps(Steps):
         world.given(plugin.answered(pod))  # the kubelet fails a pod whose plugin has died
         world.expect(plugin.only_own_cards(pod), requirement="HAND-04")
         world.expect(plugin.right_amounts(pod), requirement="HAND-05")
-        if not self._was_killed() and not self._blinding:
+        is_excused = any(each.get("unclaimed") for each in world.state.notes("fault"))
+        if not (self._was_killed() or self._blinding or is_excused):
             world.expect(plugin.granted(pod), requirement=self._blamed(rule))
             self._require(plugin.acknowledged(pod), rule)
             if plugin.takes_lock and plugin.claims("node-lock"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from gpuconform.cards import Ask
 from gpuconform.checks import work_progress
@@ -34,7 +34,6 @@ _ENDINGS = {"delete": None, "force": None, "succeed": "Succeeded", "fail": "Fail
 
 
 class PodSteps(ClusterSteps):
-    area: ClassVar[str]
     expected = work_progress.EXPECTED
 
     def __init__(self, world: World) -> None:

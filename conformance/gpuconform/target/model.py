@@ -45,7 +45,7 @@ class TargetFile(Deployment):
     cluster: ClusterSection = ClusterSection()
     patch: Patches = Patches()
     timing: Timing = Timing()
-    expected_failures: dict[str, str] = Field(default={}, description="`ID` or `INVARIANT@ID`, and why.")
+    expected_failures: dict[str, str] = Field(default={}, description="ID, ID@ID, ID/CASE or ID:crash, and why.")
 
 
 class Areas(Model):
@@ -97,6 +97,6 @@ class Target:
             return "The target has no device plugin."
         if family == "SHARE" and not self.has_role("scheduler"):
             return "The target has no scheduler."
-        if area and not self.claims_feature(area, requirement.feature):
+        if area and not self.claims_feature(area, requirement.needs_feature):
             return f"The target does not claim the feature {requirement.feature}."
         return None

@@ -1,5 +1,6 @@
 """Every time-out of the kit."""
 
+import math
 from typing import Annotated
 
 from pydantic import Field
@@ -25,8 +26,8 @@ class Timing(Model):
         default=3, description="How long a probe is waited for behind a strict queue, before time stands in for it."
     )
     inventory_lag: Seconds = Field(default=0, description="How late a part that probes do not pass through sees nodes.")
-    max_wait: Seconds = Field(
-        default=60, description="The longest grace or timeout that a scenario waits out. Beyond it: `not-run`."
+    max_wait: Seconds | None = Field(
+        default=None, description="If set, a scenario that would wait out a longer grace or timeout is `not-run`."
     )
     rollback_grace: Seconds = Field(default=60, description="Gangs: when a half-bound gang is rolled back.")
     lost_capacity_grace: Seconds = Field(default=300, description="Claims: when a down or short node counts as lost.")
@@ -36,3 +37,12 @@ class Timing(Model):
     @property
     def first_contact(self) -> float:
         return max(self.startup, self.deadline)
+
+    @property
+    def longest_wait(self) -> float:
+        return math.inf if self.max_wait is None else self.max_wait
+
+    @property
+    def bearable_wait(self) -> float:
+        """The longest timeout that is waited out where no verdict depends on it, as before a control's fallback."""
+        return 60 if self.max_wait is None else self.max_wait

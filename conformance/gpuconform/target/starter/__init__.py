@@ -68,7 +68,7 @@ def _by_area(dialects: Sequence[str]) -> dict[str, str]:
 def _features(area: str) -> dict[str, list[str]]:
     ids: dict[str, list[str]] = {}
     for each in requirements().values():
-        if each.area == area and each.feature != CORE:
+        if each.area == area and each.needs_feature != CORE:
             ids.setdefault(each.feature, []).append(each.id)
     return ids
 

@@ -1,0 +1,75 @@
+"""From the results of scenarios to one verdict for each requirement, and to the exit status."""
+
+import collections
+import os
+from collections.abc import Iterable, Mapping
+
+from gpuconform.judge.verdicts import Verdict, worst
+from gpuconform.options import Options
+from gpuconform.report.model import Result, ScenarioResult, Try
+from gpuconform.requirements import Requirement, requirements
+from gpuconform.target.waivers import covering
+
+
+def results_of(
+    scenarios: Iterable[ScenarioResult], own: Mapping[str, Requirement], expected: Mapping[str, str], options: Options
+) -> list[Result]:
+    """A requirement takes the worst verdict of its scenarios, and fails for a finding against it in any scenario."""
+    known = {**requirements(), **own}
+    candidates: dict[str, list[Result]] = collections.defaultdict(list)
+    ran: dict[str, list[ScenarioResult]] = collections.defaultdict(list)
+    for scenario in scenarios:
+        ran[scenario.requirement].append(scenario)
+        last = scenario.tries[-1]
+        for each in scenario.tries:
+            for finding in each.findings:
+                id_, waivers = finding.requirement, covering(expected, finding, scenario.requirement, scenario.name)
+                is_elsewhere = id_ != scenario.requirement and not finding.scenario
+                message = finding.message + f" (In a scenario of {scenario.requirement}.)" * is_elsewhere
+                message += f" Expected: {expected[waivers[0]]}" if waivers and expected[waivers[0]] else ""
+                verdict = Verdict.EXPECTED_FAILURE if waivers else Verdict.FAILED
+                cause = scenario.model_copy(update={"requirement": id_}) if finding.scenario else scenario
+                result = _result(known.get(id_) or known[scenario.requirement], verdict, message, cause, each, options)
+                candidates[id_].append(result.model_copy(update={"requirement": id_, "finding": finding}))
+        if last.verdict != Verdict.FAILED:
+            requirement = known[scenario.requirement]
+            candidates[requirement.id].append(_result(requirement, last.verdict, last.message, scenario, last, options))
+    return [_chosen(candidates[id_], ran[id_]) for id_ in dict.fromkeys((*known, *candidates)) if id_ in candidates]
+
+
+def exit_status(results: list[Result], *, cut_short: bool = False) -> int:
+    if any(each.fails_the_run for each in results):
+        return 1
+    is_open = any(each.leaves_the_run_open for each in results)
+    return 3 if is_open or cut_short or not any(each.is_judged for each in results) else 0
+
+
+def _result(
+    requirement: Requirement, verdict: Verdict, message: str, scenario: ScenarioResult, tried: Try, options: Options
+) -> Result:
+    own = options.scenarios or ([os.path.relpath(scenario.file)] if scenario.file else [])
+    more = [word for path in own for word in ("--scenarios", path)]
+    return Result(
+        requirement=requirement.id,
+        level=requirement.level,
+        area=requirement.area,
+        feature=requirement.feature,
+        summary=requirement.summary,
+        verdict=verdict,
+        message=message,
+        history=tried.history,
+        repeat=scenario.repeat or options.repeat("run", *more, "--only", scenario.requirement),
+    )
+
+
+def _chosen(candidates: list[Result], scenarios: list[ScenarioResult]) -> Result:
+    """Among equally bad ones, what decides the exit status comes first, and then a requirement's own scenario."""
+    verdict = worst(each.verdict for each in candidates)
+    own = {each.history: scenario for scenario in scenarios for each in scenario.tries}
+
+    def rank(result: Result) -> tuple[bool, bool, bool, str]:
+        scenario = own.get(result.history)
+        return not result.crashed, scenario is None, bool(scenario and scenario.beyond_cluster), result.history
+
+    telling = min((each for each in candidates if each.verdict == verdict), key=rank)
+    return telling.model_copy(update={"scenarios": sorted(scenarios, key=lambda each: each.name)})
