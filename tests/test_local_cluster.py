@@ -1,8 +1,10 @@
 """The local control plane, and the processes of a target."""
 
 import dataclasses
+import json
 import socket
 import stat
+from pathlib import Path
 
 import psutil
 import pytest
@@ -34,6 +36,24 @@ def test_with_no_control_plane_to_be_had_the_message_says_what_to_do(tmp_path, m
         monkeypatch.setenv(name, str(tmp_path))
     with pytest.raises(StartError, match=r"(?s)no route.*KUBEBUILDER_ASSETS"):
         binaries.find_binary("etcd")
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("cut")], ids=["deleted", "cut-short"])
+def test_a_damaged_cache_is_installed_again(tmp_path, monkeypatch, capsys, damage):
+    def install(version, prefix):
+        for folder in ("bin", "conda-meta"):
+            (prefix / folder).mkdir(parents=True)
+        (prefix / "bin/kube-apiserver").write_text("the whole program")
+        (prefix / "bin/kube-apiserver").chmod(0o755)
+        paths = [{"_path": "bin/kube-apiserver", "path_type": "hardlink", "size_in_bytes": 17}]
+        (prefix / "conda-meta/server.json").write_text(json.dumps({"paths_data": {"paths": paths}}))
+
+    monkeypatch.setattr(binaries, "_install", install)
+    for name in ("KUBEBUILDER_ASSETS", "PATH", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    damage(binaries.find_binary("kube-apiserver"))
+    assert binaries.find_binary("kube-apiserver").read_text() == "the whole program"
+    assert "kube-apiserver is missing or cut short, so it is installed again" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("wanted", "fits"), [("1.34", True), ("1.34.3", True), ("1.3", False), ("1.33", False)])

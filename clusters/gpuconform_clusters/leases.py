@@ -7,14 +7,13 @@ also for a run that is suspended. From elsewhere, a run counts as going until it
 import contextlib
 import hashlib
 import os
-from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
 import psutil
 
 from gpuconform_clusters.api import Api
-from gpuconform_clusters.kinds import CONFIG_MAP, NAMESPACE, RUN_LABEL, Obj
+from gpuconform_clusters.kinds import CONFIG_MAP, NAMESPACE, RUN_LABEL, RUN_NAME, Obj
 
 SECONDS = 120
 _NAME = "heartbeat"
@@ -26,23 +25,29 @@ def new_lease(run: str) -> Obj:
     return CONFIG_MAP.new(_NAME, run, labels={RUN_LABEL: run}, data=holder)
 
 
-def going(api: Api, runs: Mapping[str, str]) -> dict[str, str]:
-    """Takes each run with the time of its newest object, and returns those that may be going, with the reason."""
-    # The API server stamped those times, so the present comes from its clock too.
-    unsaved = api.create(NAMESPACE.new(f"gpuconform-clock-{os.getpid()}"), dryRun="All") if runs else {}
+def going(api: Api) -> dict[str, str]:
+    """The runs that may still be going, each with the reason. A run's namespace is the first thing that it creates."""
     found = {}
-    for run, created in runs.items():
-        lease = api.get(CONFIG_MAP, _NAME, run) or {"metadata": {}}
-        holder = lease.get("data", {})
-        if holder.get("machine") == _machine():
-            if holder.get("started") == _started(int(holder["pid"])):
-                found[run] = f"it is still going, as process {holder['pid']} of this machine"
-            continue
-        renewed = max([created, *(each.get("time", "") for each in lease["metadata"].get("managedFields", ()))])
-        age = datetime.fromisoformat(unsaved["metadata"]["creationTimestamp"]) - datetime.fromisoformat(renewed)
-        if (left := SECONDS - age.total_seconds()) > 0:
-            found[run] = f"it may still be going. If it is not, its lease runs out in {left:.0f} s"
+    for metadata in (each["metadata"] for each in api.items(NAMESPACE, labelSelector=RUN_LABEL)):
+        run = metadata["name"]
+        if RUN_NAME.fullmatch(run) and "deletionTimestamp" not in metadata:
+            lease = api.get(CONFIG_MAP, _NAME, run) or {"metadata": metadata}
+            if why := _why_going(api, lease):
+                found[run] = why
     return found
+
+
+def _why_going(api: Api, lease: Obj) -> str:
+    holder, metadata = lease.get("data", {}), lease["metadata"]
+    if holder.get("machine") == _machine():
+        is_there = holder["started"] == _started(int(holder["pid"]))
+        return f"it is still going, as process {holder['pid']} of this machine" if is_there else ""
+    writes = [each.get("time", "") for each in metadata.get("managedFields", ())]
+    renewed = max([metadata["creationTimestamp"], *writes])
+    # The API server stamped that time, so the present comes from its clock too.
+    now = api.create(NAMESPACE.new("gpuconform-clock"), dryRun="All")["metadata"]["creationTimestamp"]
+    left = SECONDS - (datetime.fromisoformat(now) - datetime.fromisoformat(renewed)).total_seconds()
+    return f"it may still be going. If it is not, its lease runs out in {left:.0f} s" if left > 0 else ""
 
 
 def _machine() -> str:

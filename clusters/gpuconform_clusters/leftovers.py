@@ -28,12 +28,9 @@ from gpuconform_clusters.kinds import (
 _OUTSIDE = (CONFIG_MAP, LEASE)  # the kinds that the kit puts into other namespaces than its own
 
 
-def runs_on(api: Api) -> dict[str, str]:
-    """Each run that has objects on the cluster, and when the newest of them was created."""
-    newest: dict[str, str] = {}
-    for _, obj in _labelled(api, [*_outside(_discover(api)[0]), CRD], RUN_LABEL):
-        newest[_run_of(obj)] = max(newest.get(_run_of(obj), ""), obj["metadata"]["creationTimestamp"])
-    return newest
+def runs_on(api: Api) -> set[str]:
+    """Each run that has objects on the cluster."""
+    return {_run_of(obj) for _, obj in _labelled(api, _outside(_discover(api)[0]), RUN_LABEL)}
 
 
 def sweep(api: Api, runs: Collection[str] | None, timeout: float, *, crds: bool = False) -> list[str]:

@@ -14,6 +14,7 @@ from gpuconform.judge.conditions import all_of
 from gpuconform.judge.judge import Judge
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.options import Options
+from gpuconform.pace import quiet_time_for
 from gpuconform.report.model import Try
 from gpuconform.scenario import Scenario
 from gpuconform.silence import explain_silence
@@ -60,6 +61,8 @@ class Lab(contextlib.ExitStack):
         super().__init__()
         self.options = options
         self.target = target
+        self.timing = target.timing
+        """The target's, with `quiet` stretched to the scheduler's pace."""
         self.cluster = cluster
         self.id = f"gc-{secrets.token_hex(3)}"
         self.policies = Policies(cluster.api, self.id, self.id)
@@ -136,6 +139,7 @@ class Lab(contextlib.ExitStack):
             target=self.target.file.name,
             cluster=self.cluster.name,
             seed=self.options.seed,
+            quiet=self.timing.quiet,
             started=journal.started,
             expected_failures=sorted(self.target.file.expected_failures),
             areas=self.target.areas.model_dump(mode="json", by_alias=True, exclude_none=True),
@@ -172,6 +176,9 @@ class Lab(contextlib.ExitStack):
         with contextlib.suppress(CannotStage):
             self.policies.install()  # now, because a new policy takes a second to come into force
         self._say_hello()
+        for kind in self._drivers:
+            if kind.role == "scheduler" and not self.silent:
+                self._measure_pace(kind)
 
     def _say_hello(self) -> None:
         """Asks every part for a sign of life at once, so that silence costs one deadline in all."""
@@ -198,6 +205,21 @@ class Lab(contextlib.ExitStack):
         finally:
             with contextlib.closing(world.stage.journal):
                 self.clear_away(world)
+
+    def _measure_pace(self, kind: type[Driver]) -> None:
+        """Nothing is judged here. What goes wrong with plain work, a crash included, goes wrong in a scenario too."""
+        world, judge = self.new_world(self.cluster.workspace.logs / f"pace-{kind.area}-{self.id}.jsonl", "", "pace")
+        try:
+            with contextlib.suppress(ScenarioOver, ApiError, CannotStage, Unsupported):
+                self.prepare(proxied=False)
+                quiet = max(self.timing.quiet, quiet_time_for(world, world.driver(kind)))
+                self.timing = self.timing.model_copy(update={"quiet": round(quiet, 2)})
+        finally:
+            with contextlib.closing(world.stage.journal):
+                self.clear_away(world)
+        self.crash_is_known = judge.has_crashed
+        if judge.findings:
+            self.spoil()
 
     def clear_away(self, world: World) -> None:
         try:

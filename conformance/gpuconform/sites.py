@@ -20,7 +20,7 @@ from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import ExistingCluster, need_permissions
 from gpuconform_clusters.kind import KindCluster
 from gpuconform_clusters.kinds import NAMESPACE, RUN_LABEL, Obj
-from gpuconform_clusters.leftovers import runs_on, sweep
+from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.local import LocalCluster
 from gpuconform_clusters.manifests import apply_manifests, install_missing_crds
 from gpuconform_clusters.placeholders import Placeholders
@@ -154,8 +154,7 @@ def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholde
 def _leave_nothing(cluster: ExistingCluster, run: str, timeout: float) -> None:
     api = cluster.api
     try:
-        others = {each: created for each, created in runs_on(api).items() if each != run}
-        sweep(api, [run], timeout, crds=not leases.going(api, others))
+        sweep(api, [run], timeout, crds=leases.going(api).keys() <= {run})
     except (ApiError, StartError, KeyboardInterrupt) as error:
         again = shlex.join(["gpuconform", "clean", "--context", cluster.context])
         with contextlib.suppress(OSError):

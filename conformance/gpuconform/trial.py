@@ -19,9 +19,9 @@ from gpuconform.world import Unsupported, World
 from gpuconform_clusters import strangers
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import BadInput, CannotStage, StartError
-from gpuconform_clusters.kinds import POD
+from gpuconform_clusters.kinds import NODE, POD
 from gpuconform_fixtures.history import Damaged
-from gpuconform_fixtures.objects import requests_of, uid_of
+from gpuconform_fixtures.objects import name_of, requests_of, uid_of
 from gpuconform_fixtures.stage import KitError
 
 if TYPE_CHECKING:
@@ -109,12 +109,20 @@ class Trial:
             journal.note("crash", message=f"After its first probe, {crash}")
 
     def _note_disturbances(self) -> None:
-        """Before anybody is blamed: whether the cluster is well, and whether others wanted the scenario's GPUs."""
+        """Before anybody is blamed: whether the cluster is well, and whether others have had a hand in the scenario."""
         cluster, note, state = self._lab.cluster, self.world.stage.journal.note, self.world.state
         cluster.examine()
         if trouble := cluster.trouble():
             note("disturbance", message=trouble, excuses=["crash"])
             return
+        with self.world.frozen():
+            lost = [name_of(node) for node in state.gone(NODE) if uid_of(node) not in state.deleted_by_kit]
+        if lost and cluster.name == "existing":
+            message = (
+                f"Somebody deleted the simulated node {lost[0]}, as a cloud's controller does with a node that has no "
+                "machine. Under [patch.node], give it whatever exempts a node from yours."
+            )
+            note("disturbance", message=message, excuses=["violation"])
         with contextlib.suppress(ApiError):
             waiting = sites.waiting_strangers(self._lab.target, cluster)
             if rivals := [pod for pod in waiting if any("/" in resource for resource in requests_of(pod))]:

@@ -33,7 +33,7 @@ class Unsupported(Exception):
 
 class World(Waiting):
     def __init__(self, lab: Lab, stage: Stage, judge: Judge, seed: str) -> None:
-        super().__init__(stage, judge, lab.target.timing, lab.heartbeat, lab.implementation)
+        super().__init__(stage, judge, lab.timing, lab.heartbeat, lab.implementation)
         self.lab = lab
         self.target = lab.target
         self.random = random.Random(seed)

@@ -113,9 +113,10 @@ def test_admission_may_deny_an_order_that_does_not_fit(cluster, tmp_path):
     assert any('"type":"denied"' in path.read_text() for path in tmp_path.glob("histories/*"))
 
 
-def test_long_grace_is_backdated_or_not_run(cluster, tmp_path):
-    target = controller([Edit("claims.main", "lost=options.lost_grace", "lost=300")], lost_capacity_grace=300)
+def test_a_grace_past_max_wait_is_backdated_or_not_run(cluster, tmp_path):
+    long_grace = Edit("claims.main", "lost=options.lost_grace", "lost=300")
+    target = controller([long_grace], lost_capacity_grace=300, max_wait=60)
     with Lab(Options(out=tmp_path), target, cluster, {"claims"}) as lab:
         backdated, waited_out = map(lab.run, first_of("NODE-02", "NODE-03"))
     assert (backdated.verdict, waited_out.verdict) == ("passed", "not-run")
-    assert "max-wait = 300" in waited_out.message
+    assert "300 s. To run it, remove [timing] max-wait" in waited_out.message

@@ -1,9 +1,6 @@
-"""`--cluster existing`, on a cluster with controllers, an installed scheduler, and other people's nodes and pods."""
+"""`--cluster existing`, and `gpuconform clean`."""
 
-import base64
-import contextlib
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -11,104 +8,35 @@ import time
 
 import pytest
 
-from gpuconform import sites
-from gpuconform.drivers.gangs import Gangs
-from gpuconform.lab import started_cluster
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
-from gpuconform_clusters.binaries import find_binary
-from gpuconform_clusters.children import Child
+from existing.staging_cluster import RUN, TARGET, everything, token_of, write_kubeconfig
 from gpuconform_clusters.kinds import (
     CLUSTER_ROLE_BINDING,
+    CONFIG_MAP,
     CRD,
     DAEMON_SET,
     EVENT,
     NAMESPACE,
     NODE,
     POD,
-    PRIORITY_CLASS,
     RUN_LABEL,
     SERVICE_ACCOUNT,
 )
-from gpuconform_clusters.leftovers import _discover
 from gpuconform_clusters.workloads import wait_until
-
-TARGET = """
-name = "installed"
-scheduler-name = "gpuconform-reference"
-[gang]
-dialect = "volcano"
-features = ["preemption", "atomic-preemption", "reclaim"]
-"""
-GPUS = {"cpu": "8", "pods": "100", "nvidia.com/gpu": "4"}
-
-
-@pytest.fixture(scope="module")
-def busy(tmp_path_factory):
-    target = load_target("reference")
-    with started_cluster(Options(out=tmp_path_factory.mktemp("busy")), target) as cluster:
-        api, workspace = cluster.api, cluster.workspace
-        with contextlib.ExitStack() as undo:
-            implementation = sites.install(target, cluster, Gangs.crds(target), "somebody")
-            undo.callback(implementation.stop)
-            implementation.start_role("scheduler")
-            controllers = "--controllers=namespace,garbagecollector,daemonset"
-            command = [find_binary("kube-controller-manager"), f"--kubeconfig={cluster.kubeconfig}", controllers]
-            command += ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=500"]
-            undo.callback(Child(workspace, "controllers", command, cwd=workspace.folder).stop)
-            api.create(NAMESPACE.new("theirs"))
-            api.create(PRIORITY_CLASS.new("theirs", value=-5))
-            for name in ("full", "empty"):
-                api.create(NODE.new(name, labels={"their": "node"}, status={"capacity": GPUS, "allocatable": GPUS}))
-            container = {"name": "main", "image": "theirs", "resources": {"limits": {"nvidia.com/gpu": "1"}}}
-            for n in range(4):
-                spec = {"nodeName": "full", "priorityClassName": "theirs", "schedulerName": "gpuconform-reference"}
-                api.create(POD.new(f"low-{n}", "theirs", spec={**spec, "containers": [container]}))
-            yield cluster
-
-
-def write_kubeconfig(cluster, folder, token):
-    """The current context leads nowhere, and the named one has a credential plugin."""
-    version = "client.authentication.k8s.io/v1"
-    credential = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}})
-    ca = base64.b64encode(cluster.ca.read_bytes()).decode()
-    config = {
-        "clusters": [{"name": "c", "cluster": {"server": cluster.api.server, "certificate-authority-data": ca}}],
-        "users": [{"name": "u", "user": {"exec": {"apiVersion": version, "command": "echo", "args": [credential]}}}],
-        "contexts": [{"name": "staging", "context": {"cluster": "c", "user": "u"}}],
-        "current-context": "production",
-    }
-    (folder / "kubeconfig").write_text(json.dumps(config))
-    (folder / "t.toml").write_text(TARGET)
-    return {**os.environ, "KUBECONFIG": str(folder / "kubeconfig")}
-
-
-@pytest.fixture
-def env(busy, tmp_path):
-    return write_kubeconfig(busy, tmp_path, busy.api.credentials()[0])
-
-
-def everything(api, **query):
-    kinds = [each for each in _discover(api)[0] if each.kind not in ("Event", "Lease", "ComponentStatus")]
-    return {
-        (kind.key, obj["metadata"].get("namespace"), obj["metadata"]["name"]): obj["metadata"]["resourceVersion"]
-        for kind in kinds
-        for obj in api.items(kind, **query)
-    }
 
 
 def test_preemption_leaves_other_people_alone_and_nothing_behind(busy, env, cli, tmp_path):
     before, kubeconfig = everything(busy.api), (tmp_path / "kubeconfig").read_text()
     only = "GANG-02,TXN-03,TXN-04,TXN-12,TXN-18"
-    done = cli("run", "t.toml", "--cluster=existing", "--context=staging", "--only", only, env=env)
+    done = cli(*RUN, "--only", only, env=env)
     results = json.loads((tmp_path / "gpuconform-report/report.json").read_text())["results"]
     verdicts = [each["verdict"] for each in results]
     assert verdicts == ["passed", "passed", "passed", "not-run", "passed"], done.stdout + done.stderr
+    assert done.returncode == 3  # another cluster of this kind could stage TXN-12
     assert everything(busy.api) == before
     assert (tmp_path / "kubeconfig").read_text() == kubeconfig
     written = "".join(path.read_text() for path in (tmp_path / "gpuconform-report").rglob("*") if path.is_file())
     assert '"theirs"' not in written
-    assert busy.api.credentials()[0] not in written + done.stdout + done.stderr
+    assert token_of(busy) not in written + done.stdout + done.stderr
 
 
 def test_pods_that_tolerate_every_taint_are_ignored(busy, env, cli):
@@ -124,7 +52,7 @@ def test_pods_that_tolerate_every_taint_are_ignored(busy, env, cli):
     template = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
     agents = api.create(DAEMON_SET.new("agents", "theirs", spec=template))
     try:
-        done = cli("run", "t.toml", "--cluster=existing", "--context=staging", "--only=GANG-02,TXN-03", env=env)
+        done = cli(*RUN, "--only=GANG-02,TXN-03", env=env)
         assert ": 2 passed, in" in done.stdout
         assert [*api.items(EVENT, "theirs", fieldSelector="reason=SuccessfulCreate")]
     finally:
@@ -135,7 +63,7 @@ def test_pods_that_tolerate_every_taint_are_ignored(busy, env, cli):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
 def test_an_interrupted_run_cleans_up_and_a_killed_one_is_cleaned(busy, env, cli, tmp_path, ending):
     api, before = busy.api, everything(busy.api)
-    command = [sys.executable, "-m", "gpuconform", "run", "t.toml", "--cluster=existing", "--context=staging"]
+    command = [sys.executable, "-m", "gpuconform", *RUN]
     with subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.DEVNULL) as run:
         wait_until(lambda: "" if [*api.items(POD, labelSelector="gpuconform.io/gang")] else "none", 120, "A gang")
         run.send_signal(ending)
@@ -157,7 +85,7 @@ def test_missing_permissions_are_listed_before_anything_is_created(busy, cli, tm
     api.create(CLUSTER_ROLE_BINDING.new("viewer", roleRef=role, subjects=subjects))
     token = api.request("POST", api.path_of(account, "token"), {"spec": {}})["status"]["token"]
     before, env = everything(api), write_kubeconfig(busy, tmp_path, token)
-    done = cli("run", "t.toml", "--cluster=existing", "--context=staging", "--only=GANG-01", env=env)
+    done = cli(*RUN, "--only=GANG-01", env=env)
     assert done.returncode == 3
     assert "nodes: create, patch, delete" in done.stdout
     assert f"{CRD.key}: get, list" in done.stdout
@@ -167,3 +95,55 @@ def test_missing_permissions_are_listed_before_anything_is_created(busy, cli, tm
 def test_the_current_context_is_never_used(quick_cli):
     done = quick_cli("run", "--cluster=existing")
     assert (done.returncode, "needs --context NAME" in done.stderr) == (2, True)
+
+
+def test_a_run_that_is_suspended_is_not_cleaned(busy, env, cli, tmp_path):
+    api, before = busy.api, everything(busy.api)
+    with subprocess.Popen([sys.executable, "-m", "gpuconform", *RUN], cwd=tmp_path, env=env) as run:
+        wait_until(lambda: "" if [*api.items(NODE, labelSelector=RUN_LABEL)] else "none", 300, "A node")
+        run.send_signal(signal.SIGSTOP)
+        try:
+            done = cli("clean", "--context=staging", env=env)
+        finally:
+            run.send_signal(signal.SIGINT)
+            run.send_signal(signal.SIGCONT)
+    assert (done.returncode, "Removed" in done.stdout, "still going" in done.stdout) == (0, False, True), done.stdout
+    assert everything(api) == before
+
+
+def test_a_run_of_another_machine_is_spared_until_its_lease_runs_out(busy, env, cli, monkeypatch):
+    from gpuconform_clusters import leases
+    from gpuconform_clusters.leftovers import runs_on, sweep
+
+    api, run = busy.api, "gc-abcdef"
+    api.create(NAMESPACE.new(run, labels={RUN_LABEL: run}))
+    api.create(CONFIG_MAP.new("heartbeat", run, labels={RUN_LABEL: run}, data={"machine": "another", "beat": "1"}))
+    try:
+        assert f"Left run {run} alone: it may still be going" in cli("clean", "--context=staging", env=env).stdout
+        assert leases.SECONDS >= 60
+        monkeypatch.setattr(leases, "SECONDS", 0)
+        assert (runs_on(api), leases.going(api)) == ({run}, {})
+    finally:
+        sweep(api, [run], 300)
+
+
+def test_two_interrupts_leave_a_report_and_nothing_else(busy, env, tmp_path):
+    api, before = busy.api, everything(busy.api)
+    command = [sys.executable, "-m", "gpuconform", *RUN]
+    with subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True) as run:
+        assert any(" passed " in line for line in run.stdout)
+        run.send_signal(signal.SIGINT)
+        time.sleep(0.3)
+        run.send_signal(signal.SIGINT)
+        run.stdout.read()
+    report = json.loads((tmp_path / "gpuconform-report/report.json").read_text())
+    assert (run.returncode, report["interrupted"]) == (3, True)
+    assert any(each["tries"][-1]["verdict"] == "passed" for result in report["results"] for each in result["scenarios"])
+    assert everything(api) == before
+
+
+def test_what_this_kind_of_cluster_can_never_stage_is_listed_first_and_the_run_is_partial(env, cli, tmp_path):
+    (tmp_path / "t.toml").write_text(TARGET + '[share]\ndialect = "volcano"\n')
+    done = cli(*RUN, "--only=GANG-01,SHARE-18", env=env)
+    assert "SHARE-18: it does not stop or start the implementation" in done.stdout.partition("[1/")[0], done.stdout
+    assert (done.returncode, "1 not-run, 1 passed" in done.stdout, "A partial run" in done.stdout) == (0, True, True)

@@ -1,6 +1,10 @@
 """A mistake ends the run with status 2 before anything starts, and the message has the file, the key and the cure."""
 
+import os
+
 import pytest
+
+from gpuconform.files import read_toml
 
 HEAD = 'name = "x"\n'
 GANG = '[gang]\ndialect = "volcano"\n'
@@ -53,6 +57,11 @@ TARGETS = {
     "size": (GOOD + "#" * (1 << 20), "larger than the limit of 1 MiB"),
     "nested-lists": (f"a = {'[' * 100_000}{']' * 100_000}", "nested deeper than the limit of 32"),
     "nested-tables": (GOOD + f"[patch.pod{'.a' * 40}]", "nested deeper than the limit of 32"),
+    "long-quoted-key": ('"a b".' * 100_000 + "x=1", "nested deeper than the limit of 32"),
+    "long-key-in-a-table": ("a = {" + "'#'." * 100_000 + "x=1}", "nested deeper than the limit of 32"),
+    "unclosed-strings": ('a = "' + '\\"' * 400_000, "bad TOML"),
+    "case": (GOOD + "[expected-failures]\n'SHARE-04/brust' = 'a'", "has no case 'brust'; did you mean 'burst'?"),
+    "waiver": (GOOD + "[expected-failures]\n'GANG-02:panic' = 'a'", "GANG-02:panic: should be ID, ID@ID, ID/CASE or"),
     "long-dotted-key": ("a" + ".a" * 200_000 + " = 1", "nested deeper than the limit of 32"),
 }
 DIALECTS = {
@@ -115,6 +124,26 @@ def test_bad_manifest(refusal, name):
     message = refusal(WITH_MANIFEST, **{"m.yaml": text})
     assert told in message
     assert "t.toml: manifests[1]: " in message
+
+
+def test_dots_in_strings_and_comments_are_no_nesting(tmp_path):
+    dots = ".".join("a" * 100)
+    (tmp_path / "t.toml").write_text(f"a = '{dots}' # {dots}\nb = \"\\\"{dots}\"\nc = '''\n'{dots}'''")
+    assert read_toml(tmp_path / "t.toml") == {"a": dots, "b": f'"{dots}', "c": f"'{dots}"}
+
+
+@pytest.mark.parametrize("cluster", [["--cluster=existing", "--context=staging"], ["--cluster=kind"]])
+def test_beside_a_clusters_own_scheduler_the_name_is_asked_for(refusal, cluster, monkeypatch, tmp_path):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+    monkeypatch.setenv("PATH", "")
+    assert "t.toml: scheduler-name: is required with --cluster" in refusal(GOOD, *cluster)
+
+
+def test_a_path_that_is_not_utf_8_is_named(cli, tmp_path):
+    name = os.fsdecode(b"caf\xe9.toml")
+    (tmp_path / name).write_text(GOOD)
+    done = cli("run", name, "--only=SET-01")
+    assert (done.returncode, "caf\\xe9.toml': is not UTF-8" in done.stderr) == (2, True), done.stderr
 
 
 def test_several_mistakes_are_told_at_once(refusal):

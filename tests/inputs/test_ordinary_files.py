@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpuconform.judge.judge import Judge
-from gpuconform.report.compare import load_report
+from gpuconform.report.reading import load_report
 from gpuconform.requirements import requirements, select
 from gpuconform.target.load import load_target
 from gpuconform_clusters.documents import manifest_files, parse_objects, read_text

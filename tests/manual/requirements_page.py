@@ -13,7 +13,8 @@ _HEAD = """\
 # The requirements
 
 There are {count}. Those of `core` apply to every target that has the area's table, and the others where it claims
-their feature. A failed MUST fails the run, and a failed SHOULD is only reported. A *safety* rule says what never
+their feature. The safety rules of `restart` and `api-faults` apply without it. A failed MUST or a crash fails the run,
+and a failed SHOULD is only reported. A *safety* rule says what never
 happens, so no slowness can break it. A *liveness* rule says what happens by a deadline. Each id links to its scenarios.
 
 ```sh

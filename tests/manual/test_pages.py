@@ -15,6 +15,7 @@ from gpuconform.target.install import Process
 from gpuconform.target.load import load_target
 from gpuconform.target.model import TargetFile
 from gpuconform.target.timing import Timing
+from gpuconform_clusters.environment import PASSED_ON
 from gpuconform_clusters.placeholders import _NAMES
 from manual import requirements_page
 
@@ -59,8 +60,12 @@ def test_guide_has_every_key_placeholder_and_option():
 
 
 def test_guide_has_the_real_defaults():
-    for key, value in Timing().model_dump(by_alias=True).items():
+    for key, value in Timing().model_dump(by_alias=True, exclude_none=True).items():
         assert f"| `{key}` | {value:g} s |" in GUIDE
+
+
+def test_guide_lists_the_variables_that_a_process_gets():
+    assert f"| {', '.join(f'`{name}`' for name in PASSED_ON[:-1])} and `{PASSED_ON[-1]}` |" in GUIDE
 
 
 def test_every_dialect_is_listed():
@@ -82,7 +87,7 @@ def test_whole_target_file_of_the_guide_loads(tmp_path):
     (tmp_path / "deploy/crds").mkdir(parents=True)
     shutil.copy(ROOT / "tests/samples/v1/manifest.yaml", tmp_path / "deploy/crds")
     (tmp_path / "t.toml").write_text("".join(reversed(blocks(GUIDE, "toml")[:2])))
-    assert len(load_target(str(tmp_path / "t.toml")).file.expected_failures) == 2
+    assert len(load_target(str(tmp_path / "t.toml")).file.expected_failures) == 4
 
 
 @pytest.mark.parametrize(

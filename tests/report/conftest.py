@@ -36,8 +36,9 @@ def write(tmp_path):
             id_ = scenario.requirement.id
             builder.expect([scenario.requirement])
             verdict = verdicts.get(id_, "unsupported" if target.why_unsupported(scenario.requirement) else "passed")
-            if verdict:
-                finding = Finding(requirement=id_, kind="violation", message=f"{id_} was broken.", seq=1, at=1)
+            if verdict := verdicts.get(f"{id_}/{scenario.case_name}", verdict):
+                verdict, kind = ("failed", "crash") if verdict == "crash" else (verdict, "violation")
+                finding = Finding(requirement=id_, kind=kind, message=f"{id_} was broken.", seq=1, at=1)
                 tried = Try(verdict=Verdict(verdict), message="Why.", findings=[finding] * (verdict == "failed"))
                 builder.add(ScenarioResult(name=scenario.name, requirement=id_, tries=[tried]), scenario.requirement)
         report = builder.write(**ending)

@@ -60,12 +60,14 @@ RESULT = {"requirement": "A-1", "level": "MUST", "verdict": "passed", "message":
         (None, "cannot be read"),
         ('{"results": [', "bad JSON"),
         ("[" * 100_000, "bad JSON"),
+        ('{"results": [' + "{}," * 20_000_000 + "{}]}", "has more than the limit of 2,000,000 values"),
+        ({"implementation": {"name": "a"}, "results": [{}] * 900_000}, "results[1].requirement: is required"),
         ([], "is not a report"),
         ({"schema": 2, "results": []}, "schema: 2 is not a format"),
         ({"implementation": {"name": "a"}, "results": [RESULT, RESULT]}, "results: A-1 is there 2 times"),
         ({"implementation": {"name": "a"}, "results": [RESULT | {"verdict": "ok"}]}, "results[1].verdict: should be"),
     ],
-    ids=["absent", "cut-off", "deep", "other-json", "newer", "twice", "verdict"],
+    ids=["absent", "cut-off", "deep", "huge", "many-errors", "other-json", "newer", "twice", "verdict"],
 )
 def test_bad_report(quick_cli, tmp_path, content, told):
     if content is not None:

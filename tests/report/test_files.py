@@ -11,14 +11,29 @@ from gpuconform.report.terminal import Terminal
 
 GREEN = "#1a7f37"
 EXPECTED = "expected-failures.GANG-02 = 'known'"
+EXPECTED_CRASH = "expected-failures.'gang-02:crash' = 'known'"
+EXPECTED_CASE = "expected-failures.'GANG-01/one-gpu-each' = 'known'"
 NASTY = "<b>x</b> ]]> \x1b[2J\x00\u202e ``` | [a](http://a.example) ![b](c) www.a.example\n# head"
 RUNS = {
     "all-passed": ({}, {}, "conformant", 0),
     "a-should-failed": ({"GANG-09": "failed"}, {}, "conformant", 0),
+    "a-should-is-inconclusive": ({"GANG-09": "inconclusive"}, {}, "conformant", 0),
+    "a-should-crashed": ({"GANG-09": "crash"}, {}, "not conformant", 1),
+    "a-crash-under-a-waiver": ({"GANG-02": "crash"}, {"more": EXPECTED}, "not conformant", 1),
+    "a-waived-crash": ({"GANG-02": "crash"}, {"more": EXPECTED_CRASH}, "not conformant", 0),
+    "a-failure-under-a-crashs-waiver": ({"GANG-02": "failed"}, {"more": EXPECTED_CRASH}, "not conformant", 1),
+    "a-waived-case": ({"GANG-01/one-gpu-each": "failed"}, {"more": EXPECTED_CASE}, "not conformant", 0),
+    "another-case-too": ({"GANG-01": "failed"}, {"more": EXPECTED_CASE}, "not conformant", 1),
+    "another-case-did-not-run": (
+        {"GANG-01": "not-run", "GANG-01/one-gpu-each": "failed"},
+        {"more": EXPECTED_CASE},
+        "not conformant",
+        3,
+    ),
     "a-must-failed": ({"GANG-02": "failed"}, {}, "not conformant", 1),
     "expected-failure": ({"GANG-02": "failed"}, {"more": EXPECTED}, "not conformant", 0),
     "inconclusive": ({"GANG-02": "inconclusive"}, {}, "no verdict", 3),
-    "not-staged": ({"GANG-02": "not-run"}, {}, "no verdict", 0),
+    "not-staged": ({"GANG-02": "not-run"}, {}, "no verdict", 3),
     "not-selected": ({}, {"skip": ["GANG-09"]}, "partial run", 0),
     "interrupted": ({"GANG-02": None}, {"interrupted": True}, "partial run", 3),
 }
@@ -35,8 +50,7 @@ def test_every_file_agrees_and_only_a_whole_clean_run_is_conformant(write, tmp_p
     assert files["summary.md"].startswith(f"## acme 2.3: {word}\n")
     assert suites.find(".//property[@name='verdict']").get("value") == word
     assert (GREEN in files["badge.svg"], "conformant" in files["badge.svg"]) == (word == "conformant",) * 2
-    if status:
-        assert int(suites.get("failures")) + int(suites.get("errors")) == 1
+    assert int(suites.get("failures")) + int(suites.get("errors")) == bool(status)
 
 
 def test_report_names_what_the_verdicts_rest_on(write, tmp_path):
@@ -47,8 +61,10 @@ def test_report_names_what_the_verdicts_rest_on(write, tmp_path):
     assert "- Seed: 7\n" in (tmp_path / "out/summary.md").read_text()
 
 
-def test_a_conformant_run_does_not_hide_a_failed_should(write):
-    assert "1 SHOULD requirement did not" in text.standing(write({"GANG-09": "failed"}))[1]
+def test_a_conformant_run_does_not_hide_a_failed_should(write, tmp_path):
+    last_line = text.summary(write({"GANG-09": "failed"}), tmp_path).splitlines()[-1]
+    assert last_line.endswith("Conformant. 1 SHOULD failed. Judged: gang 13 of 43.")
+    assert "conformant: gang 13/43" in (tmp_path / "out/badge.svg").read_text()
 
 
 def test_interrupted_run_keeps_its_results_and_the_rest_is_not_run(write):
@@ -63,6 +79,11 @@ def test_expected_failure_that_passes_is_reported(write, tmp_path):
     assert warning in text.summary(report, tmp_path)
     assert all(warning in (tmp_path / "out" / name).read_text() for name in ("report.html", "summary.md"))
     assert write({"GANG-02": "not-run"}, more=EXPECTED).stale_expected_failures == []
+
+
+def test_a_waived_case_is_stale_although_another_fails(write):
+    report = write({"GANG-01/two-gpus-each": "failed"}, more=EXPECTED_CASE)
+    assert (report.stale_expected_failures, report.exit_status) == (["GANG-01/one-gpu-each"], 1)
 
 
 def test_junit_has_a_case_for_each_requirement(write):

@@ -17,18 +17,37 @@ def put(path, content="mine"):
     return path
 
 
-def test_second_run_clears_its_own_files_and_no_others(write, tmp_path):
+def test_second_run_sets_its_own_files_aside_and_no_others(write, tmp_path):
     out = tmp_path / "out"
     write()
     stale = put(own(out / "histories/GANG-01.old.jsonl"))
     mine = [put(out / name) for name in ("notes.txt", "histories/notes.txt", "logs/build.log")]
     write({"GANG-02": "failed"})
-    assert not stale.exists()
+    assert (stale.exists(), (out / "earlier/1/histories/GANG-01.old.jsonl").read_text()) == (False, "mine")
+    assert json.loads((out / "earlier/1/report.json").read_text())["exit_status"] == 0
     assert [path.read_text() for path in mine] == ["mine"] * 3
     assert json.loads((out / "report.json").read_text())["exit_status"] == 1
 
 
-@pytest.mark.parametrize("name", ["report.json", "summary.md", "logs", "histories/GANG-01.a.jsonl", "logs/main/a.log"])
+def test_a_few_earlier_reports_stay_and_the_last_whole_one_outlasts_partial_ones(write, tmp_path):
+    earlier = tmp_path / "out/earlier"
+    write(name="old")
+    write(name="whole")
+    write({"GANG-02": "inconclusive"}, name="undecided")
+    write(skip=["GANG-02"])
+    mine = put(earlier / "1/notes.txt")
+    for _ in range(6):
+        write(skip=["GANG-02"])
+    kept = {int(path.parent.name): json.loads(path.read_text()) for path in earlier.glob("*/report.json")}
+    assert sorted(kept) == [2, 3, 5, 6, 7, 8, 9]
+    assert [kept[n]["implementation"]["name"] for n in (2, 3)] == ["whole", "undecided"]
+    assert [*(earlier / "1").iterdir()] == [mine]
+    assert not (earlier / "4").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["report.json", "summary.md", "earlier", "logs", "histories/GANG-01.a.jsonl", "logs/main/a.log"]
+)
 def test_a_file_in_the_way_stops_the_run(write, tmp_path, name):
     path = put(tmp_path / "out" / name)
     with pytest.raises(BadInput, match=f"{name} is in the way"):

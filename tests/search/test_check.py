@@ -1,5 +1,10 @@
 """`gpuconform check` gives a history the verdict that its run gave, and passes no damaged one."""
 
+import copy
+import functools
+import hashlib
+import json
+
 import pytest
 
 from gpuconform.checks.pods import is_bound
@@ -41,9 +46,7 @@ def write(path, *, binds=True, gpus=1, condition=IS_BOUND, requirement="GANG-01"
 
 
 @pytest.fixture
-def check(capsys, monkeypatch):
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-
+def check(capsys):
     def run(*arguments):
         return main(["check", *map(str, arguments)]), "".join(capsys.readouterr())
 
@@ -59,6 +62,7 @@ def check(capsys, monkeypatch):
         ({"gpus": 0, "expected_failures": ["GANG-07@GANG-01"]}, 0, ["GANG-07 expected-failure"]),
         ({"binds": False, "requirement": "GANG-09"}, 0, ["GANG-09 failed (SHOULD)"]),
         ({"requirement": ""}, 2, ["requirement: the header names none"]),
+        ({"areas": 5}, 2, ["h.jsonl: areas: should be a table"]),
         ({"expected_failures": 7}, 2, ["expected_failures: should be a list"]),
     ],
 )
@@ -80,6 +84,39 @@ def test_no_cut_and_no_changed_byte_passes(check, tmp_path):
         code, output = check(tmp_path / "d.jsonl")
         assert code in (2, 3), each
         assert "passed" not in output
+
+
+def rewritten(path, entries):
+    """With a digest that fits, as a program that writes histories would give it."""
+    body = b"".join(json.dumps(each).encode() + b"\n" for each in entries[:-1])
+    path.write_bytes(body + json.dumps(entries[-1] | {"sha256": hashlib.sha256(body).hexdigest()}).encode())
+    return path
+
+
+@pytest.mark.parametrize(("key", "value"), [("object", None), ("type", []), ("at", "soon")])
+def test_an_entry_of_the_wrong_shape_is_named(check, tmp_path, key, value):
+    entries = [*map(json.loads, write(tmp_path / "h.jsonl").read_text().splitlines())]
+    entries[1][key] = value
+    code, output = check(rewritten(tmp_path / "h.jsonl", entries))
+    assert (code, f"h.jsonl: line 2: {key}: should be" in output) == (2, True), output
+
+
+def places_in(value):
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield (key,)
+        yield from ((key, *rest) for rest in places_in(inner))
+
+
+@pytest.mark.parametrize("binds", [True, False])
+def test_no_value_of_any_field_gives_a_traceback(check, tmp_path, binds):
+    entries = [*map(json.loads, write(tmp_path / "h.jsonl", binds=binds, areas={}).read_text().splitlines())]
+    for number, entry in enumerate(entries[:-1]):
+        for *outer, key in places_in(entry):
+            for junk in (None, [], 5, "x", {"a": 1}):
+                changed = copy.deepcopy(entries)
+                functools.reduce(dict.get, outer, changed[number])[key] = junk
+                _, output = check(rewritten(tmp_path / "d.jsonl", changed))
+                assert "Traceback" not in output, (number, outer, key, junk)
 
 
 def test_a_history_saved_on_windows_reads_the_same(check, tmp_path):

@@ -25,8 +25,8 @@ def main(arguments: argparse.Namespace) -> int:
         api = connect(arguments.context, Path(private))
         try:
             runs = runs_on(api)
-            going = leases.going(api, runs)
-            removed = sweep(api, runs.keys() - going.keys(), Timing().kit, crds=not going)
+            going = leases.going(api)
+            removed = sweep(api, runs - going.keys(), Timing().kit, crds=not going)
         except ApiError as error:
             raise StartError(str(error)) from None
     lines = [f"Removed {each}" for each in removed] + [f"Left run {run} alone: {why}" for run, why in going.items()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ class Driver:
 
     def hello(self) -> Condition | None:
         """Asks for a first sign of life. If none comes, the scenarios that use this driver are not even tried."""
+        return None
+
+    def sample_work(self, count: int) -> Callable[[], Condition] | None:
+        """Adds room for so many pieces of GPU work, and returns what submits one. For a driver whose probes are not."""
         return None
 
 

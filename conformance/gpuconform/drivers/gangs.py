@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gpuconform.dialects.gang import fill
@@ -61,6 +61,10 @@ class Gangs(Driver):
 
     def hello(self) -> Condition:
         return self._probes.send()
+
+    def sample_work(self, count: int) -> Callable[[], Condition]:
+        self.add_room([2] * count)
+        return lambda: self.submit(size=2).has_bound(2)
 
     def claims(self, feature: str) -> bool:
         return self.world.target.claims_feature("gang", feature)

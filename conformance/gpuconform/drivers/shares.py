@@ -7,7 +7,7 @@ lock. A plain number is an amount in units of about a GiB, and stands for a whol
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Literal
@@ -86,6 +86,11 @@ class Shares(Driver):
         """Asks for no GPU: a scheduler that serves only such pods is not silent, it fails SHARE-01."""
         self.world.nodes.add(name="shares")
         return is_bound(self.submit(NO_GPU, name="shares-hello"))
+
+    def sample_work(self, count: int) -> Callable[[], Condition]:
+        for _ in range(count):
+            self.add_node(16)
+        return lambda: is_bound(self.submit(10))
 
     # What a scenario needs of the target
 

@@ -89,8 +89,10 @@ def test_change_to_the_node_ends_its_rejection(
 ) -> None:
     a, n1 = claims.held("a")
     start = claims.pinned(claims.vm(a), n1)
+    period = claims.within(world.timing.node_rejection - 1, "the rejection")
     claims.kubevirt.refuse(start)
     world.given(a.rejects(n1))
     world.given(start.pod_is_deleted)
     case(claims, n1)
     world.eventually(~a.rejects(n1))
+    world.given(period)  # or it may only have run out

@@ -78,7 +78,7 @@ class Steps:
             at,
             nth,
             role=self.role,
-            unclaimed=unclaimed,
+            area=self.area,
             concerns=self._concerns,
             node_of=self._node_of,
         )
