@@ -48,8 +48,8 @@ def why_forbidden() -> str | None:
     problem = _try(_flags())
     return problem and (
         f"the device plugin needs a mount namespace, which this machine does not allow ({problem}). "
-        "On Ubuntu, `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` allows it. "
-        "Or use --cluster kind, or pass {kubelet-dir} to a plugin that can take its folder as an argument"
+        "Use --cluster kind, or pass {kubelet-dir} to a plugin that can take its folder as an argument. "
+        "On Ubuntu, `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` allows the namespace"
     )
 
 

@@ -12,7 +12,7 @@ from gpuconform.dialects.claims import ClaimsDialect
 from gpuconform.lab import Lab
 from gpuconform.options import Options
 from gpuconform.scenario import catalogue
-from gpuconform_fixtures.faults.admission import BINDING, POLICY
+from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
 from mutants import Edit
 from mutants.altered import altered_target
 from mutants.claims import OTHER_POLICY
@@ -98,7 +98,7 @@ def denying_admission(cluster):
     binding = {"policyName": "orders", "paramRef": params, "validationActions": ["Deny"]}
     created = [
         cluster.api.create(POLICY.new("orders", spec=policy)),
-        cluster.api.create(BINDING.new("orders", spec=binding)),
+        cluster.api.create(POLICY_BINDING.new("orders", spec=binding)),
     ]
     yield
     for obj in created:

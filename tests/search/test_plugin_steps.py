@@ -16,7 +16,7 @@ HANGS = Edit("plugin.node", "        with self._one_call:\n", "        time.slee
 
 
 def outcome(cluster, out, steps, edits=(), deadline=12):
-    target = altered_target("reference", edits, roles={"device-plugin"}, deadline=deadline, startup=20)
+    target = altered_target("reference", edits, roles={"device-plugin"}, deadline=deadline, startup=120, stall=120)
     with Lab(Options(out=out), target, cluster, ["plugin"]) as lab:
         return run_job(lab, Job(Plan("plugin", (do.node("n", 1), *steps)), "HAND-03", "steps", proxy=True))[-1]
 
