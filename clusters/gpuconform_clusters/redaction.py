@@ -19,7 +19,7 @@ SHORTEST = 4
 _SHORTEST_IN_DATA = 6  # below it, a value could be an amount that the judge reads
 _DISTINCTIVE = 8  # from this length, a value is replaced even inside a longer word
 _SHAPES = r"eyJ[\w-]{8,}+\.[\w-]++\.[\w-]++|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^\s/:@]++:[^\s/@]++(?=@)"
-_SHAPE_HINTS = (b"eyJ", b"Bearer ", b"://")
+_SHAPE_HINTS = ("eyJ", "Bearer ", "://")
 _IDENTITIES = frozenset(
     """type kind event mode verb verdict role action requirement scenario node apiVersion name namespace uid nodeName
     resourceVersion phase status restartPolicy operator effect resources capacity allocatable""".split()  # noqa: SIM905
@@ -32,6 +32,7 @@ _PROSE = ("text", "message", "error", "why")
 class _Replacer:
     def __init__(self, shown: Mapping[str, str], *, whole_words_below: float = _DISTINCTIVE) -> None:
         self._shown = dict(shown)
+        self._hints = (*_SHAPE_HINTS, *shown)
         values = [
             rf"(?<![\w-]){re.escape(value)}(?![\w-])" if len(value) < whole_words_below else re.escape(value)
             for value in sorted(shown, key=len, reverse=True)
@@ -40,6 +41,8 @@ class _Replacer:
         self._pattern = re.compile("|".join((f"(?P<kept>{kept})", *values, _SHAPES)))
 
     def __call__(self, text: str) -> str:
+        if not any(hint in text for hint in self._hints):
+            return text
         return self._pattern.sub(lambda match: match["kept"] or self._shown.get(match[0], BLANK), text)
 
 
@@ -79,7 +82,7 @@ class Secrets:
             spelling: f"${{{name}}}"
             for name, value in environment.items()
             for spelling in _spellings(value)
-            if len(spelling) >= _SHORTEST_IN_DATA
+            if len(spelling) >= _SHORTEST_IN_DATA and spelling in text
         }
         return _Replacer(shown, whole_words_below=2 * _DISTINCTIVE)(self.blank(text))
 
@@ -111,8 +114,8 @@ class Secrets:
         self._in_names = _Replacer(self._credentials)
         self._in_data = _Replacer(in_data | self._credentials)
         self._in_prose = _Replacer(hidden | self._credentials)
-        escaped = (json.dumps(value, ensure_ascii=False)[1:-1].encode() for value in (*hidden, *self._credentials))
-        self._needles = (*_SHAPE_HINTS, *escaped)
+        hints = (*_SHAPE_HINTS, *hidden, *self._credentials)
+        self._needles = [json.dumps(hint, ensure_ascii=False)[1:-1].encode() for hint in hints]
 
     def _is_public(self, value: str) -> bool:
         return any(value in text for text in self._public)

@@ -74,6 +74,8 @@ class Lab(contextlib.ExitStack):
         self.previous: Scenario | None = None
         self.crash_is_known = False
         """A program that is not running now has been accounted for in the last scenario."""
+        self.early_crashes: dict[str, str] = {}
+        """By requirement: those before the first scenario, which no history has yet."""
         self.prepared_at = time.monotonic()
         self._drivers = [driver_class(name) for name in DRIVERS if name in set(drivers)]
         self._serial = itertools.count()
@@ -207,17 +209,20 @@ class Lab(contextlib.ExitStack):
                 self.clear_away(world)
 
     def _measure_pace(self, kind: type[Driver]) -> None:
-        """Nothing is judged here. What goes wrong with plain work, a crash included, goes wrong in a scenario too."""
+        """No rule is judged here, since the scenarios ask for the same. A crash is kept for the next history."""
         world, judge = self.new_world(self.cluster.workspace.logs / f"pace-{kind.area}-{self.id}.jsonl", "", "pace")
         try:
             with contextlib.suppress(ScenarioOver, ApiError, CannotStage, Unsupported):
-                self.prepare(proxied=False)
+                if self.crash_is_known:
+                    self.prepare(proxied=False)
                 quiet = max(self.timing.quiet, quiet_time_for(world, world.driver(kind)))
                 self.timing = self.timing.model_copy(update={"quiet": round(quiet, 2)})
         finally:
             with contextlib.closing(world.stage.journal):
                 self.clear_away(world)
         self.crash_is_known = judge.has_crashed
+        for crash in (each for each in judge.findings if each.kind == "crash"):
+            self.early_crashes[kind.sample_requirement] = f"On its first GPU work, {crash.message}"
         if judge.findings:
             self.spoil()
 

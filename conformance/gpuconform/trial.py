@@ -75,6 +75,10 @@ class Trial:
             lab.spoil()
         if self._is_prepared and lab.tears_down and not lab.cluster.trouble():
             world.note_crash()  # the teardown is a part of the scenario
+        while lab.early_crashes:
+            requirement, message = lab.early_crashes.popitem()
+            if not self._judge.has_crashed:  # otherwise it is taken for the same one
+                journal.append("crash", message=message, requirement=requirement, scenario="pace")
         lab.previous = self._scenario if self._is_prepared and not self._judge.has_crashed else None
         lab.crash_is_known = lab.previous is None
         if self._needs_explaining:

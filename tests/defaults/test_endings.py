@@ -10,6 +10,11 @@ import sys
 import pytest
 
 from defaults.vendor import GPUCONFORM, descendants, held_run, report_in, started, verdicts_in, wait_for, write_target
+from existing.staging_cluster import token_of, write_kubeconfig
+from gpuconform import sites
+from gpuconform.lab import started_cluster
+from gpuconform.options import Options
+from gpuconform.target.load import load_target
 
 REFERENCE = ["{python}", "-m", "gpuconform_reference", "scheduler", "--gangs=coscheduling"]
 
@@ -35,6 +40,19 @@ def test_a_server_that_dies_under_a_search_ends_it_with_its_name(tmp_path):
         descendants(run, "etcd")[0].kill()
         assert run.wait() == 3
     assert "The kit's own etcd was ended by signal 9" in report_in(tmp_path)["problem"], output_in(tmp_path)
+
+
+def test_a_cluster_of_the_users_that_goes_silent_ends_the_run_with_its_address(tmp_path):
+    target = load_target(str(tmp_path / write_target(tmp_path)))
+    with started_cluster(Options(out=tmp_path / "theirs"), target) as cluster:
+        sites.install(target, cluster, [], "somebody").start()
+        env, named = write_kubeconfig(cluster, tmp_path, token_of(cluster)), 'scheduler-name = "toy"'
+        with held_run(tmp_path, "--cluster=existing", "--context=staging", env=env, top=named) as (run, _):
+            cluster.stop()
+            (tmp_path / "go").touch()
+            status = run.wait()
+    assert (status, verdicts_in(tmp_path)) == (3, {"ACME-01": "inconclusive"}), output_in(tmp_path)
+    assert f"The API server at {cluster.api.server} no longer answers" in report_in(tmp_path)["problem"]
 
 
 def test_the_scenario_of_a_killed_worker_is_tried_again_and_the_report_says_why(tmp_path):

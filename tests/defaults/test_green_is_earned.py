@@ -9,6 +9,8 @@ import pytest
 import yaml
 
 from defaults.vendor import GANGS, PATIENT, report_in, verdicts_in, write_target
+from gpuconform.options import Options
+from gpuconform.scenario import catalogue
 from gpuconform.target.load import load_target
 from mutants import all_mutants
 from mutants.altered import launcher
@@ -55,6 +57,27 @@ def test_a_crash_fails_the_run_at_any_level_and_under_another_waiver(cli, tmp_pa
 def test_a_scheduler_that_is_quick_only_with_probes_does_not_pass_for_it(cli, tmp_path):
     done = cli("run", write_target(tmp_path, "slow-gpu-cycle"), "--only=GANG-02")
     assert (done.returncode, verdicts_in(tmp_path)["GANG-02"]) == (1, "failed"), done.stdout
+
+
+def test_a_crash_before_the_first_scenario_counts_although_it_never_comes_again(cli, tmp_path):
+    done = cli("run", write_target(tmp_path, "exits-once"), "--only=GANG-01")
+    assert (done.returncode, verdicts_in(tmp_path)) == (1, {"GANG-01": "failed"}), done.stdout
+
+
+def test_what_kind_can_never_stage_is_known_before_the_run():
+    from gpuconform.staging import forecast
+
+    told = "\n".join(forecast(catalogue(), load_target("reference", "kind"), Options(cluster="kind"), 1))
+    assert re.findall(r"[A-Z]+-\d+", told) == [
+        "HAND-11",
+        "HAND-13",
+        "HAND-16",
+        "HAND-21",
+        "HAND-27",
+        "SET-13",
+        "SHARE-33",
+    ]
+    assert [*forecast(catalogue(), load_target("reference"), Options(), 1)] == []
 
 
 def test_a_waiver_that_names_the_crash_covers_it(cli, tmp_path):

@@ -33,6 +33,9 @@ def schedule(core, turn):
             continue
         if "exits-on-a-gang" in HABITS and "gang" in metadata["name"]:
             sys.exit("panic: gangs are not implemented")
+        if "exits-once" in HABITS and gpus_of(pod) and not Path("has-exited").exists():
+            Path("has-exited").touch()
+            sys.exit("panic: the cache is cold")
         if node := next((each for each in nodes if fits(pod, each, pods)), None):
             pod["spec"]["nodeName"] = node["metadata"]["name"]
             told = {"toy/told": json.dumps(HABITS) + Path(os.environ["KUBECONFIG"]).read_text()}

@@ -78,10 +78,10 @@ def test_held(world, gangs, case):
 
 
 @contextlib.contextmanager
-def held_run(folder, *arguments, **more):
+def held_run(folder, *arguments, top="", **more):
     """Yields the run, and the worker that stands still in a scenario until the file `go` is there."""
     (folder / "test_held.py").write_text(HELD)
     own = ("--scenarios=test_held.py", "--only=ACME-01")
-    with started(folder, "run", write_target(folder), *own, *arguments, **more) as run:
+    with started(folder, "run", write_target(folder, more=top), *own, *arguments, **more) as run:
         wait_for(lambda: (folder / "held").exists() or run.poll() is not None)
         yield run, psutil.Process(int((folder / "held").read_text()))

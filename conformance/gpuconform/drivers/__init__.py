@@ -20,6 +20,8 @@ class Driver:
     """The table that a target needs for this driver."""
     role: ClassVar[str] = "scheduler"
     """Who answers `hello`."""
+    sample_requirement: ClassVar[str] = ""
+    """The requirement that asks for `sample_work` to be served."""
 
     def __init__(self, world: World) -> None:
         self.world = world

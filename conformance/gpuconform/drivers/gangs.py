@@ -37,6 +37,7 @@ def rollback_grace_of(target: Target) -> float:
 
 class Gangs(Driver):
     area = "gang"
+    sample_requirement = "GANG-01"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)

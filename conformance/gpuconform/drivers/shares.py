@@ -67,6 +67,7 @@ def are_decided(pods: Sequence[Obj], count: int | None = None) -> Condition:
 
 class Shares(Driver):
     area = "share"
+    sample_requirement = "SHARE-01"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)

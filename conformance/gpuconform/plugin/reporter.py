@@ -66,7 +66,6 @@ class Reporter:
         return None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        interrupts.check()
         if news := getattr(report, PROPERTY, None):
             self._builder.problem = self._builder.problem or news["problem"]
             self._builder.kubernetes = news["kubernetes"] or self._builder.kubernetes
@@ -77,6 +76,7 @@ class Reporter:
             what = f"in its {report.when}" if report.nodeid in self._scenarios else "and has no @requirement"
             first_line = SECRETS.blank(cause).partition("\n")[0][:500]
             self._failed_tests.append(f"The test {report.nodeid} failed {what}: {first_line}")
+        interrupts.check()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport, sched: Any) -> None:

@@ -19,6 +19,7 @@ from gpuconform.trial import Trial
 from gpuconform.waiting import ScenarioOver
 from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import CannotStage, StartError
+from gpuconform_clusters.redaction import SECRETS
 
 SCENARIO = pytest.StashKey[Scenario]()
 PROPERTY = "gpuconform"
@@ -98,7 +99,11 @@ class Runner:
         elif isinstance(error, pytest.fail.Exception):
             error = AssertionError(error.msg).with_traceback(error.__traceback__)
         if trial:
-            self._ended = trial.end(error)
+            try:
+                self._ended = trial.end(error)
+            except Exception as failure:
+                message = SECRETS.blank(f"The kit failed to end the scenario: {type(failure).__name__}: {failure}")
+                self._ended = Try(verdict=Verdict.INCONCLUSIVE, message=message)
         return trial is not None
 
     def _try(self, item: pytest.Item, nextitem: pytest.Item | None, label: str) -> tuple[list[pytest.TestReport], Try]:
