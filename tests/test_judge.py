@@ -182,6 +182,6 @@ class TestSavedHistory:
         assert judge_file(path)[1].verdict == "inconclusive"
 
     def test_a_later_format_is_refused(self, path):
-        path.write_bytes(path.read_bytes().replace(b'"schema":1', b'"schema":2'))
-        with pytest.raises(BadInput, match="schema: 2"):
+        path.write_bytes(path.read_bytes().replace(b'"schema":1', b'"schema":99'))
+        with pytest.raises(BadInput, match="schema: 99"):
             judge_file(path)

@@ -140,7 +140,7 @@ def _told(claims: Sequence[Obj]) -> str:
 # Progress
 
 
-@condition("{what}")
+@condition("{what}", name="claim-steps/owes-nothing")
 def owes_nothing(view: View, rule: str, what: str) -> Seen:
     if view.memo.get("owed at") != view.entry["seq"]:
         view.memo["owed at"], view.memo["owed"] = view.entry["seq"], list(owed(view))

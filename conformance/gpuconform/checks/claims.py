@@ -46,82 +46,82 @@ def _find(view: View, namespace: str, name: str) -> tuple[Obj | None, str]:
     return claim, f"claim {name} is {phase_of(claim) or 'without a phase'}{where}{user}{waits}"
 
 
-@condition("claim {name} exists")
+@condition("claim {name} exists", name="claim/exists")
 def exists(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(claim, text, name)
 
 
-@condition("claim {name} is {phase}")
+@condition("claim {name} is {phase}", name="claim/in-phase")
 def in_phase(view: View, namespace: str, name: str, phase: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(phase_of(claim or {}) == phase, text, name)
 
 
-@condition("claim {name} is held")
+@condition("claim {name} is held", name="claim/held")
 def held(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(held_on(claim), text, name)
 
 
-@condition("claim {name} is held on {node}")
+@condition("claim {name} is held on {node}", name="claim/on-node")
 def on_node(view: View, namespace: str, name: str, node: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(held_on(claim) == node, text, name)
 
 
-@condition("claim {name} records node {node}")
+@condition("claim {name} records node {node}", name="claim/records-node")
 def records_node(view: View, namespace: str, name: str, node: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(status_of(claim).get("nodeName") == node, text, name)
 
 
-@condition("the whole set is held on one node")
+@condition("the whole set is held on one node", name="claim/together")
 def together(view: View, namespace: str, names: list[str]) -> Seen:
     found = [_find(view, namespace, name) for name in names]
     nodes = {held_on(claim) for claim, _ in found}
     return seen(len(nodes) == 1 and "" not in nodes, "; ".join(text for _, text in found), *names)
 
 
-@condition("claim {name} is waiting")
+@condition("claim {name} is waiting", name="claim/waiting")
 def waiting(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(_waits_for(claim), text, name)
 
 
-@condition("claim {name} is waiting with reason {reason}")
+@condition("claim {name} is waiting with reason {reason}", name="claim/waiting-for")
 def waiting_for(view: View, namespace: str, name: str, reason: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(_waits_for(claim) == reason, text, name)
 
 
-@condition("claim {name} is attached to a VMI")
+@condition("claim {name} is attached to a VMI", name="claim/attached")
 def attached(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(vmi_of(claim), text + ("" if vmi_of(claim) else ", for no VMI"), name)
 
 
-@condition("claim {name} is attached to VMI {vmi}")
+@condition("claim {name} is attached to VMI {vmi}", name="claim/attached-to")
 def attached_to(view: View, namespace: str, name: str, vmi: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(vmi_of(claim) == vmi, text + ("" if vmi_of(claim) else ", for no VMI"), name)
 
 
-@condition("claim {name} lists {node} as rejected")
+@condition("claim {name} lists {node} as rejected", name="claim/rejects")
 def rejects(view: View, namespace: str, name: str, node: str) -> Seen:
     claim, _ = _find(view, namespace, name)
     nodes = [str(each.get("nodeName")) for each in status_of(claim).get("rejectedNodes") or ()]
     return seen(node in nodes, f"claim {name} lists {', '.join(nodes) or 'no node'} as rejected", name)
 
 
-@condition("class {name} has free = {free} and maxFreePerNode = {most}")
+@condition("class {name} has free = {free} and maxFreePerNode = {most}", name="claim/class-offers")
 def class_offers(view: View, name: str, free: int, most: int) -> Seen:
     status = status_of(view.get(dialect_of(view).class_kind, name))
     now = status.get("free", 0), status.get("maxFreePerNode", 0)
     return seen(now == (free, most), f"class {name} has free = {now[0]} and maxFreePerNode = {now[1]}", name)
 
 
-@condition("some node has {units} free units of {resource}")
+@condition("some node has {units} free units of {resource}", name="claim/has-room")
 def has_room(view: View, resource: str, units: int) -> Seen:
     """Only for scenarios in which every node is usable and no pod takes a unit."""
     free = {
@@ -132,14 +132,14 @@ def has_room(view: View, resource: str, units: int) -> Seen:
     return seen(roomy, f"{roomy[0] if roomy else 'no node'} has {units} free units")
 
 
-@condition("{what} has not run out")
+@condition("{what} has not run out", name="claim/before")
 def before(view: View, moment: float, what: str) -> Seen:
     """An entry is timed on arrival, so a write that is seen before a moment was certainly made before it."""
     left = moment - view.entry["at"]
     return seen(left > 0, f"{what} had at least {left:.1f} s to run" if left > 0 else f"{what} has run out")
 
 
-@condition("the controller has written to {name}")
+@condition("the controller has written to {name}", name="claim/touched")
 def touched(view: View, uid: str, name: str, version: str) -> Seen:
     now = (view.latest(uid) or {}).get("metadata", {}).get("resourceVersion", version)
     return seen(now != version, f"{name} was {'' if now != version else 'not '}written to", name)

@@ -35,26 +35,26 @@ def _pod(view: View, uid: str) -> Obj:
     return pod
 
 
-@condition("pod {name} is past the gate")
+@condition("pod {name} is past the gate", name="vm-start/released")
 def released(view: View, uid: str, name: str) -> Seen:
     pod = _pod(view, uid)
     return seen(not _is_gated(view, pod), _describe(view, pod), name)
 
 
-@condition("pod {name} is past the gate and pinned to {node}")
+@condition("pod {name} is past the gate and pinned to {node}", name="vm-start/released-on")
 def released_on(view: View, uid: str, name: str, node: str) -> Seen:
     pod = _pod(view, uid)
     return seen(not _is_gated(view, pod) and _pins(pod) == {node}, _describe(view, pod), name)
 
 
-@condition("pod {name} has only one of its pin and its release")
+@condition("pod {name} has only one of its pin and its release", name="vm-start/half-released")
 def half_released(view: View, uid: str, name: str) -> Seen:
     pod = _pod(view, uid)
     pins = _pins(pod)
     return seen(any(pins) if _is_gated(view, pod) else len(pins) > 1 or "" in pins, _describe(view, pod), name)
 
 
-@condition("VMI {name} is deleted")
+@condition("VMI {name} is deleted", name="vm-start/vmi-deleted")
 def vmi_deleted(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_evicted(uid), f"VMI {name} was {'' if view.is_evicted(uid) else 'not '}deleted", name)
 
@@ -63,7 +63,7 @@ def _owned_by(claim: Obj, uid: str) -> list[Obj]:
     return [owner for owner in claim["metadata"].get("ownerReferences") or () if owner["uid"] == uid]
 
 
-@condition("claim {name} is marked as a template claim of its VMI")
+@condition("claim {name} is marked as a template claim of its VMI", name="vm-start/made-for")
 def made_for(view: View, namespace: str, name: str, vmi_uid: str) -> Seen:
     dialect = dialect_of(view)
     claim = view.get(dialect.claim_kind, name, namespace)
@@ -74,7 +74,7 @@ def made_for(view: View, namespace: str, name: str, vmi_uid: str) -> Seen:
     return seen(labelled and owned, f"{text} and is {'' if owned else 'not '}owned by the VMI", name)
 
 
-@condition("more than {count} claims were made for VMI {vmi}")
+@condition("more than {count} claims were made for VMI {vmi}", name="vm-start/made-more-than")
 def made_more_than(view: View, vmi_uid: str, vmi: str, count: int) -> Seen:
     kind = dialect_of(view).claim_kind
     made = [claim for claim in (*view.gone(kind), *view.all(kind)) if _owned_by(claim, vmi_uid)]

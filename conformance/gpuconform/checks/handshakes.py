@@ -113,38 +113,38 @@ def _told(view: View, uid: str, answers: list[Answer]) -> str:
     return "; ".join(filter(None, [*map(str, answers), "" if explained else _rejection(view, uid)]))
 
 
-@condition("the device plugin has answered for pod {name}")
+@condition("the device plugin has answered for pod {name}", name="handshake/answered")
 def answered(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     done = all(each.call and "env" in each.call for each in answers) or _rejection(view, uid)
     return seen(done, _told(view, uid, answers), name)
 
 
-@condition("every GPU container of pod {name} is granted a card")
+@condition("every GPU container of pod {name} is granted a card", name="handshake/granted")
 def granted(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     return seen(not any(each.grant.refused for each in answers), _told(view, uid, answers), name)
 
 
-@condition("container {container} of pod {name} is granted a card")
+@condition("container {container} of pod {name} is granted a card", name="handshake/container-granted")
 def container_granted(view: View, uid: str, name: str, container: str) -> Seen:
     answers = [each for each in _answers(view, uid) if each.container == container]
     return seen(answers and not answers[0].grant.refused, _told(view, uid, answers), name)
 
 
-@condition("pod {name} is granted no card but what was decided for it")
+@condition("pod {name} is granted no card but what was decided for it", name="handshake/only-own-cards")
 def only_own_cards(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     wrong = [each for each in answers if each.on_wrong_card]
     return seen(not wrong, _told(view, uid, wrong or answers), name)
 
 
-@condition("the grants of pod {name} name the amounts that its containers asked for")
+@condition("the grants of pod {name} name the amounts that its containers asked for", name="handshake/right-amounts")
 def right_amounts(view: View, uid: str, name: str) -> Seen:
     return _amounts(view, uid, name)
 
 
-@condition("each GPU container of pod {name} is granted what was decided")
+@condition("each GPU container of pod {name} is granted what was decided", name="handshake/served")
 def served(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     if any(each.grant.refused or each.on_wrong_card for each in answers):
@@ -163,12 +163,12 @@ def _amounts(view: View, uid: str, name: str) -> Seen:
     return seen(True, f"no grant of pod {name} has a wrong amount", name)
 
 
-@condition("Allocate returns an error for pod {name}, so that it fails")
+@condition("Allocate returns an error for pod {name}, so that it fails", name="handshake/failed-visibly")
 def failed_visibly(view: View, uid: str, name: str) -> Seen:
     return seen(_rejection(view, uid), _told(view, uid, list(_answers(view, uid))), name)
 
 
-@condition("pod {name} is acknowledged")
+@condition("pod {name} is acknowledged", name="handshake/acknowledged")
 def acknowledged(view: View, uid: str, name: str) -> Seen:
     pod, dialect = view.latest(uid), dialect_of(view)
     assert pod
@@ -176,7 +176,7 @@ def acknowledged(view: View, uid: str, name: str) -> Seen:
     return seen(dialect.is_acknowledged(pod), f"on pod {name}, {key} is {annotations_of(pod).get(key, 'absent')}", name)
 
 
-@condition("the handshake of pod {name} is altered")
+@condition("the handshake of pod {name} is altered", name="handshake/altered")
 def altered(view: View, uid: str, name: str, before: dict[str, str]) -> Seen:
     pod, dialect = view.latest(uid), dialect_of(view)
     assert pod
@@ -191,13 +191,13 @@ def altered(view: View, uid: str, name: str, before: dict[str, str]) -> Seen:
     )
 
 
-@condition("the lock on node {node} is released")
+@condition("the lock on node {node} is released", name="handshake/unlocked")
 def unlocked(view: View, node: str) -> Seen:
     text = dialect_of(view).lock_text(view.get(NODE, node) or {"metadata": {}})
     return seen(not text, f"the lock on node {node} " + (f"is still {text}" if text else "was released"), node)
 
 
-@condition("the grants on a card of node {node} add up to more than its size")
+@condition("the grants on a card of node {node} add up to more than its size", name="handshake/overcommitted")
 def overcommitted(view: View, node: str) -> Seen:
     """A pod stops counting when its deletion begins: whether its share is kept longer is the scheduler's concern."""
     cards = real_cards(view, node)

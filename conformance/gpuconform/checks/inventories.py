@@ -50,20 +50,20 @@ def _published(view: View, node: str) -> tuple[tuple[Card, ...], str]:
     return cards, f"node {node} shows " + (f"cards of {[card.mib for card in cards]} MiB" if cards else "no cards")
 
 
-@condition("the device plugin of node {node} calls the kubelet")
+@condition("the device plugin of node {node} calls the kubelet", name="inventory/calls-kubelet")
 def calls_kubelet(view: View, node: str) -> Seen:
     called = notes_on(view, "registered", node) or notes_on(view, "registration-refused", node)
     called_a_real_one = _devices(view, node, "allocatable")
     return seen(called or called_a_real_one, f"no device plugin has registered with the kubelet of node {node}", node)
 
 
-@condition("the kubelet of node {node} refuses a registration")
+@condition("the kubelet of node {node} refuses a registration", name="inventory/registration-refused")
 def registration_refused(view: View, node: str) -> Seen:
     errors = [entry["error"] for entry in notes_on(view, "registration-refused", node)]
     return seen(errors, f"the kubelet refused the registration: {errors[0]}" if errors else "none was refused", node)
 
 
-@condition("the device plugin of node {node} is registered and lists healthy devices")
+@condition("the device plugin of node {node} is registered and lists healthy devices", name="inventory/serving")
 def serving(view: View, node: str) -> Seen:
     resource, registered, lost = _resource(view), _last(view, "registered", node), _last(view, "stream-lost", node)
     if _is_simulated(view, node):
@@ -78,18 +78,18 @@ def serving(view: View, node: str) -> Seen:
     return seen(count, f"node {node} has {count} allocatable {resource}", node)
 
 
-@condition("the device list of node {node} is too large for the kubelet")
+@condition("the device list of node {node} is too large for the kubelet", name="inventory/list-too-large")
 def list_too_large(view: View, node: str) -> Seen:
     lost = _last(view, "stream-lost", node)
     return seen(lost.get("too-large"), f"the device list ended: {lost['error']}" if lost else "it has not ended", node)
 
 
-@condition("node {node} shows its cards")
+@condition("node {node} shows its cards", name="inventory/shows-cards")
 def shows_cards(view: View, node: str) -> Seen:
     return seen(*_published(view, node), node)
 
 
-@condition("the devices and cards that node {node} shows are those that NVML has")
+@condition("the devices and cards that node {node} shows are those that NVML has", name="inventory/agrees-with-nvml")
 def agrees_with_nvml(view: View, node: str) -> Seen:
     real, listing, unit = real_cards(view, node), _last(view, "devices", node), dialect_of(view).resources.unit_mib
     truth = f"NVML has cards of {[card.mib for card in real]} MiB"
@@ -108,7 +108,7 @@ def agrees_with_nvml(view: View, node: str) -> Seen:
     return seen(agree, f"{truth}, and {shown}{names}", node)
 
 
-@condition("node {node} shows a card as larger than it is")
+@condition("node {node} shows a card as larger than it is", name="inventory/card-oversized")
 def card_oversized(view: View, node: str) -> Seen:
     real = {card.index: card for card in real_cards(view, node)}
     cards, shown = _published(view, node)
@@ -136,7 +136,7 @@ def _health(view: View, node: str) -> tuple[frozenset[int], int, str]:
     return marked, down, f"on node {node}, {down} of {devices} devices are unhealthy, and {cards} marked so"
 
 
-@condition("card {card} of node {node} is published as unhealthy")
+@condition("card {card} of node {node} is published as unhealthy", name="inventory/card-unhealthy")
 def card_unhealthy(view: View, node: str, card: int) -> Seen:
     """In the device list, or in the dialect's own signal."""
     marked, down, text = _health(view, node)
@@ -144,7 +144,7 @@ def card_unhealthy(view: View, node: str, card: int) -> Seen:
     return seen(card in _signalled(view, node) or all_its_devices, text, node)
 
 
-@condition("a card of node {node} that has not failed is published as unhealthy")
+@condition("a card of node {node} that has not failed is published as unhealthy", name="inventory/sound-card-unhealthy")
 def sound_card_unhealthy(view: View, node: str, failed: list[int]) -> Seen:
     marked, down, text = _health(view, node)
     allowed = sum(_ids_of(view, card) for card in real_cards(view, node) if card.index in failed)
@@ -152,12 +152,14 @@ def sound_card_unhealthy(view: View, node: str, failed: list[int]) -> Seen:
     return seen(marked - set(failed) or down > allowed, f"{text}, though {truth}", node)
 
 
-@condition("the scheduler has been told that card {card} of node {node} is unhealthy")
+@condition(
+    "the scheduler has been told that card {card} of node {node} is unhealthy", name="inventory/signalled-unhealthy"
+)
 def signalled_unhealthy(view: View, node: str, card: int) -> Seen:
     return seen(card in _signalled(view, node), _health(view, node)[2], node)
 
 
-@condition("a pod is bound with a decision for card {card} of node {node}")
+@condition("a pod is bound with a decision for card {card} of node {node}", name="inventory/card-given-out")
 def card_given_out(view: View, node: str, card: int) -> Seen:
     cards = real_cards(view, node)
     for pod in view.pods_on(node):

@@ -18,29 +18,29 @@ def whereabouts(view: View, pod: Obj | None) -> str:
     return "is not bound" + (f" ({why[:300]})" if why else "")
 
 
-@condition("pod {name} is bound")
+@condition("pod {name} is bound", name="pod/bound")
 def bound(view: View, uid: str, name: str, node: str = "") -> Seen:
     pod = view.latest(uid)
     return seen(pod and node_of(pod) and node in ("", node_of(pod)), f"pod {name} {whereabouts(view, pod)}", name)
 
 
-@condition("{name} is {phase}")
+@condition("{name} is {phase}", name="pod/in-phase")
 def in_phase(view: View, uid: str, name: str, phase: str) -> Seen:
     now = phase_of(view.latest(uid) or {})
     return seen(now == phase, f"{name} is {now or 'without a phase'}", name)
 
 
-@condition("{name} is gone")
+@condition("{name} is gone", name="pod/gone")
 def gone(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_gone(uid), f"{name} {'is gone' if view.is_gone(uid) else 'is still there'}", name)
 
 
-@condition("pod {name} is evicted")
+@condition("pod {name} is evicted", name="pod/evicted")
 def evicted(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_evicted(uid), f"pod {name} was {'' if view.is_evicted(uid) else 'not '}evicted", name)
 
 
-@condition("{count} pods are bound")
+@condition("{count} pods are bound", name="pod/binds")
 def binds(view: View, count: int) -> Seen:
     """For work that is too large to go through pod by pod. Probes do not count, and pods that have gone do."""
     return seen(view.bind_count >= count, f"{view.bind_count} pods were bound")

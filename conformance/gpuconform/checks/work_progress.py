@@ -28,7 +28,7 @@ EXPECTED = {
 }
 
 
-@condition("{what}")
+@condition("{what}", name="pod-steps/owes-nothing")
 def owes_nothing(view: View, rule: str, what: str) -> Seen:
     if view.memo.get("owed at") != view.entry["seq"]:
         view.memo["owed at"], view.memo["owed"] = view.entry["seq"], list(owed(view))

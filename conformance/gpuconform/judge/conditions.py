@@ -1,12 +1,14 @@
 """Conditions and invariants: named, pure functions of a view.
 
 A history stores a condition as its name and its JSON arguments, which is what lets it be judged again with no cluster.
-Names and parameters are therefore part of the history format.
+Names and parameters are therefore part of the history format: each of the kit's conditions has a name of its own, which
+stays wherever its code moves.
 """
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from gpuconform.judge.view import View
@@ -14,6 +16,7 @@ from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.state import Change
 
 P = ParamSpec("P")
+COMBINATIONS = ("all", "any", "not")
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Condition:
     text: str
 
     def __call__(self, view: View) -> Seen:
-        if self.name in ("all", "any", "not"):
+        if self.name in COMBINATIONS:
             return self._combine([Condition(**part)(view) for part in self.arguments["of"]])
         if self.name not in _CONDITIONS:
             raise UnknownCondition(self.name)
@@ -92,27 +95,40 @@ def _joined(name: str, word: str, parts: tuple[Condition, ...]) -> Condition:
     return Condition(name, {"of": [vars(part) for part in parts]}, word.join(part.text for part in parts))
 
 
-def condition(text: str) -> Callable[[Callable[Concatenate[View, P], Seen]], Callable[P, Condition]]:
+def condition(text: str, *, name: str = "") -> Callable[[Callable[Concatenate[View, P], Seen]], Callable[P, Condition]]:
     """Turns `f(view, **arguments) -> Seen` into `f(**arguments) -> Condition`.
 
-    `text` is a clause such as "pod {name} is bound", filled in with the arguments, which have to be JSON.
+    `text` is a clause such as "pod {name} is bound", filled in with the arguments, which have to be JSON. `name` is
+    what a history stores. By default it is `FILE.FUNCTION`, which changes when either is renamed.
     """
 
     def register(function: Callable[Concatenate[View, P], Seen]) -> Callable[P, Condition]:
-        name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
-        _CONDITIONS[name] = function
+        stored = name or f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        if stored in COMBINATIONS or _place_of(_CONDITIONS.get(stored, function)) != _place_of(function):
+            other = _place_of(_CONDITIONS[stored]) if stored in _CONDITIONS else "the kit"
+            raise ValueError(
+                f"The condition at {_place_of(function)} is stored as {stored!r}, which {other} has taken. "
+                'Give it a name of its own: @condition(..., name="acme/...")'
+            )
+        _CONDITIONS[stored] = function
         signature = inspect.signature(function)
 
         def make(*args: P.args, **kwargs: P.kwargs) -> Condition:
             bound = signature.bind(None, *args, **kwargs)
             bound.apply_defaults()
             arguments = dict(list(bound.arguments.items())[1:])
-            return Condition(name, arguments, text.format(**arguments))
+            return Condition(stored, arguments, text.format(**arguments))
 
         make.__doc__ = function.__doc__
         return make
 
     return register
+
+
+def _place_of(function: Callable[..., Seen]) -> str:
+    """The same for a file that is imported twice."""
+    code = inspect.unwrap(function).__code__
+    return f"{Path(code.co_filename).resolve()}, line {code.co_firstlineno}"
 
 
 def invariant(requirement: str) -> Callable[[Invariant], Invariant]:

@@ -19,10 +19,11 @@ from typing import Literal
 
 from gpuconform.checks import load_checks
 from gpuconform.judge.conditions import INVARIANTS, Condition, Seen, UnknownCondition
+from gpuconform.judge.stored import read_stored
 from gpuconform.judge.verdicts import Finding, Outcome, Verdict
 from gpuconform.judge.view import View
 from gpuconform_clusters.redaction import SECRETS
-from gpuconform_fixtures.history import Damaged, Entry, read_history
+from gpuconform_fixtures.history import Damaged, Entry
 
 Mode = Literal["never", "eventually", "rest", "control", "given", "attempt"]
 
@@ -214,7 +215,7 @@ def judge_file(path: Path) -> tuple[Judge, Outcome]:
     """Judges a saved history. A damaged one shows nothing, either way."""
     judge = Judge()
     try:
-        for entry in read_history(path):
+        for entry in read_stored(path):
             judge.feed(entry)
     except Damaged as error:
         return judge, Outcome(verdict=Verdict.INCONCLUSIVE, message=f"The history cannot be trusted: {error}.")

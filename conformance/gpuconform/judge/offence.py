@@ -4,25 +4,25 @@ from pathlib import Path
 
 from gpuconform.judge.conditions import Condition
 from gpuconform.judge.evidence import writes_before
+from gpuconform.judge.stored import read_stored
 from gpuconform.judge.verdicts import Finding, Outcome
 from gpuconform.judge.view import View
-from gpuconform_fixtures.history import read_history
 
 
 def add_evidence(outcome: Outcome, history: Path) -> None:
     for finding in outcome.findings:
         if finding.kind == "violation":
             _move_to_cause(finding, history)
-        finding.writes = writes_before(finding, read_history(history))
+        finding.writes = writes_before(finding, read_stored(history))
 
 
 def _move_to_cause(finding: Finding, history: Path) -> None:
     """A quick implementation breaks a `never` before the scenario opens it. The cause is where it began to hold."""
-    opening = next(entry for entry in read_history(history) if entry["seq"] == finding.seq)
+    opening = next(entry for entry in read_stored(history) if entry["seq"] == finding.seq)
     if opening["type"] != "open":
         return
     view, forbidden, cause = View(), Condition(**opening["condition"]), None
-    for entry in read_history(history):
+    for entry in read_stored(history):
         if entry["seq"] == finding.seq:
             break
         view.apply(entry)
