@@ -1,4 +1,4 @@
 """The reference claim controller.
 
-`plan.plan` is a pure function from a snapshot of the cluster to ordered writes. `main` watches, reads and writes.
+`plan.plan` is a pure function from a snapshot of the cluster to ordered writes. `shell` watches, reads and writes.
 """

@@ -1,8 +1,8 @@
 """Claims that a VMI uses: they follow its life, and change node only while it waits at the gate."""
 
-from gpuconform_reference.claims import health, matching, placement
+from gpuconform_reference.claims import health, placement
 from gpuconform_reference.claims.draft import Draft
-from gpuconform_reference.claims.health import Standing
+from gpuconform_reference.claims.health import NodeState
 from gpuconform_reference.claims.model import Claim, Phase, Vmi
 from gpuconform_reference.claims.writes import Delete
 
@@ -64,15 +64,15 @@ def leave_bad_nodes(draft: Draft) -> None:
             draft.writes.append(Delete(vmi))
             continue
         for claim in held:
-            if health.standing(draft, claim) is Standing.GONE:
+            if health.node_state(draft, claim) is NodeState.GONE:
                 draft.update(claim, phase=Phase.LOST)
 
 
 def _should_restart(draft: Draft, vmi: Vmi, held: list[Claim]) -> bool:
-    standings = {health.standing(draft, claim) for claim in held}
-    if any(standing.must_leave for standing in standings):
+    states = {health.node_state(draft, claim) for claim in held}
+    if any(state.must_leave for state in states):
         return True
-    if Standing.CORDONED not in standings or health.has_stay_pin(draft, held):
+    if NodeState.CORDONED not in states or health.has_stay_pin(draft, held):
         return False
     vm, pod = draft.vms.get((vmi.namespace, vmi.vm)), draft.launchers[vmi.key][0]
-    return bool(vm and vm.restarts and placement.choose(draft, held, lambda node: matching.can_run(pod, node)))
+    return bool(vm and vm.restarts and placement.choose(draft, held, pod.can_run_on))

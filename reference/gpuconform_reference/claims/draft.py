@@ -18,7 +18,9 @@ class Draft:
         self.now = now
         self.writes: list[Write] = []
         self.timers: dict[Hashable, float] = {}
+        """To be handed to the next pass."""
         self.wake_at: float | None = None
+        """When the next grace runs out."""
         self._earlier_timers = timers
 
         self.claims = {claim.key: claim for claim in sorted(snapshot.claims, key=lambda claim: claim.seniority)}

@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 
-from gpuconform_reference.claims import health, matching, placement
+from gpuconform_reference.claims import health, placement
 from gpuconform_reference.claims.draft import Draft
-from gpuconform_reference.claims.health import Standing
+from gpuconform_reference.claims.health import NodeState
 from gpuconform_reference.claims.model import Claim, Pod, Template, Vmi, Waiting
 from gpuconform_reference.claims.writes import CreateClaim, Release
 
@@ -69,16 +69,16 @@ def _destination(draft: Draft, vmi: Vmi, pod: Pod, claims: Sequence[Claim]) -> s
     if in_use or health.has_stay_pin(draft, claims):
         if home is None:
             return Waiting.CAPACITY if in_use else Waiting.CORDONED
-        return home.name if matching.can_run(pod, home) else Waiting.NODE_AFFINITY
+        return home.name if pod.can_run_on(home) else Waiting.NODE_AFFINITY
 
-    standings = set()
-    if home and matching.can_run(pod, home):
-        standings = {health.standing(draft, claim) for claim in claims}
-    if home and standings == {Standing.FINE} and not placement.is_rejected(claims, home):
+    states = set()
+    if home and pod.can_run_on(home):
+        states = {health.node_state(draft, claim) for claim in claims}
+    if home and states == {NodeState.FINE} and not placement.is_rejected(claims, home):
         return home.name
-    if node := placement.choose(draft, claims, lambda node: matching.can_run(pod, node)):
+    if node := placement.choose(draft, claims, pod.can_run_on):
         return node
-    if home and standings == {Standing.CORDONED}:
+    if home and states == {NodeState.CORDONED}:
         return home.name
     return _why_not(draft, claims)
 

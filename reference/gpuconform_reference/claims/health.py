@@ -1,14 +1,13 @@
-"""How a node stands with a class, and with a claim that it holds."""
+"""Whether a node can serve a class, and whether a claim that it holds has to leave."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
 
-from gpuconform_reference.claims import matching
 from gpuconform_reference.claims.draft import Draft
 from gpuconform_reference.claims.model import Claim, GpuClass, Node, Pool
 
 
-class Standing(Enum):
+class NodeState(Enum):
     GONE = auto()
     """The node is deleted, or down for the whole grace."""
     EXCESS = auto()
@@ -22,7 +21,7 @@ class Standing(Enum):
 
     @property
     def must_leave(self) -> bool:
-        return self in (Standing.GONE, Standing.EXCESS, Standing.UNSERVED)
+        return self in (NodeState.GONE, NodeState.EXCESS, NodeState.UNSERVED)
 
 
 def is_down(draft: Draft, node: Node) -> bool:
@@ -35,13 +34,13 @@ def is_short(draft: Draft, pool: Pool) -> bool:
 
 def is_contested(draft: Draft, node: Node, gpu_class: GpuClass) -> bool:
     return any(
-        other is not gpu_class and other.resource == gpu_class.resource and matching.selects(other.selector, node)
+        other is not gpu_class and other.resource == gpu_class.resource and other.selects(node)
         for other in draft.classes.values()
     )
 
 
 def serves(draft: Draft, node: Node, gpu_class: GpuClass) -> bool:
-    return matching.selects(gpu_class.selector, node) and not is_contested(draft, node, gpu_class)
+    return gpu_class.selects(node) and not is_contested(draft, node, gpu_class)
 
 
 def is_usable(draft: Draft, node: Node, gpu_class: GpuClass) -> bool:
@@ -49,25 +48,25 @@ def is_usable(draft: Draft, node: Node, gpu_class: GpuClass) -> bool:
         node.ready
         and not node.cordoned
         and serves(draft, node, gpu_class)
-        and not matching.repels(node, gpu_class)
+        and gpu_class.tolerates(node)
         and not is_short(draft, (node.name, gpu_class.resource))
     )
 
 
-def standing(draft: Draft, claim: Claim) -> Standing:
+def node_state(draft: Draft, claim: Claim) -> NodeState:
     """The first rule that matches a held claim."""
     node, gpu_class = draft.nodes.get(claim.node), draft.classes.get(claim.class_name)
     if node is None or is_down(draft, node):
-        return Standing.GONE
+        return NodeState.GONE
     if gpu_class is None:
-        return Standing.UNSERVED
+        return NodeState.UNSERVED
     if is_short(draft, draft.pool(claim)):
-        return Standing.EXCESS if claim in _excess(draft, draft.pool(claim)) else Standing.TROUBLED
+        return NodeState.EXCESS if claim in _excess(draft, draft.pool(claim)) else NodeState.TROUBLED
     if not serves(draft, node, gpu_class):
-        return Standing.UNSERVED
-    if not node.ready or matching.repels(node, gpu_class):
-        return Standing.TROUBLED
-    return Standing.CORDONED if node.cordoned else Standing.FINE
+        return NodeState.UNSERVED
+    if not node.ready or not gpu_class.tolerates(node):
+        return NodeState.TROUBLED
+    return NodeState.CORDONED if node.cordoned else NodeState.FINE
 
 
 def _excess(draft: Draft, pool: Pool) -> list[Claim]:
@@ -87,6 +86,6 @@ def _excess(draft: Draft, pool: Pool) -> list[Claim]:
 def has_stay_pin(draft: Draft, claims: Iterable[Claim]) -> bool:
     """Whether a `Stay` claim on a cordoned node keeps these claims where they are."""
     held = [claim for claim in claims if claim.held]
-    if any(standing(draft, claim).must_leave for claim in held):
+    if any(node_state(draft, claim).must_leave for claim in held):
         return False
     return any(draft.nodes[claim.node].cordoned and draft.classes[claim.class_name].stays for claim in held)

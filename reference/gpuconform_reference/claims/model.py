@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
-Json = dict[str, Any]
+from gpuconform_reference import affinity
+from gpuconform_reference.fields import Obj
+
+# These only mirror a cordon or the Ready condition, which have rules of their own.
+MIRROR_TAINTS = frozenset(f"node.kubernetes.io/{name}" for name in ("unschedulable", "not-ready", "unreachable"))
+
 Key = tuple[str, str]
 """A namespace and a name."""
 Pool = tuple[str, str]
@@ -65,7 +69,7 @@ class Claim(Object):
     phase: Phase = Phase.NEW
     node: str = ""
     attached_to: str = ""
-    bound_at: float | None = None
+    bound_at: float = 0
     waiting: str = ""
     rejections: tuple[Rejection, ...] = ()
 
@@ -95,16 +99,22 @@ class GpuClass(Object):
     resource: str
     stays: bool = False
     selector: Mapping[str, str] = field(default_factory=dict)
-    tolerations: tuple[Json, ...] = ()
+    tolerations: tuple[Obj, ...] = ()
     protected: bool = False
     status: ClassStatus | None = None
+
+    def selects(self, node: "Node") -> bool:
+        return affinity.selects(self.selector, node.labels)
+
+    def tolerates(self, node: "Node") -> bool:
+        return MIRROR_TAINTS.issuperset(affinity.untolerated(node.taints, self.tolerations))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Node(Object):
     allocatable: Mapping[str, int]
     labels: Mapping[str, str] = field(default_factory=dict)
-    taints: tuple[Json, ...] = ()
+    taints: tuple[Obj, ...] = ()
     cordoned: bool = False
     ready: bool = True
     ready_changed: float = 0
@@ -147,8 +157,11 @@ class Pod(Object):
     pinned_to: str = ""
     refused: bool = False
     selector: Mapping[str, str] = field(default_factory=dict)
-    terms: tuple[Json, ...] = ()
+    terms: tuple[Obj, ...] = ()
     """The pod's own required node affinity, without the pin."""
+
+    def can_run_on(self, node: Node) -> bool:
+        return affinity.selects(self.selector, node.labels) and affinity.allows(self.terms, node.name, node.labels)
 
 
 @dataclass(frozen=True, kw_only=True)

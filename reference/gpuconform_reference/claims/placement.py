@@ -29,15 +29,15 @@ def is_rejected(claims: Sequence[Claim], node: Node) -> bool:
 
 def choose(draft: Draft, claims: Sequence[Claim], allows: Callable[[Node], bool] = lambda _: True) -> str | None:
     """Of the nodes that fit: the one that holds most of the set already, then the fullest, then the first by name."""
-
-    def preference(node: Node) -> tuple[int, int, str]:
-        already_here = sum(claim.count for claim in claims if is_on(claim, node.name))
-        free = sum(draft.free(pool) for pool in {draft.pool(claim, node.name) for claim in claims})
-        return -already_here, free, node.name
-
     candidates = [node for node in draft.nodes.values() if allows(node) and not is_rejected(claims, node)]
     fitting = [node for node in candidates if has_room(draft, claims, node)]
-    return min(fitting, key=preference).name if fitting else None
+    return min(fitting, key=lambda node: _preference(draft, claims, node)).name if fitting else None
+
+
+def _preference(draft: Draft, claims: Sequence[Claim], node: Node) -> tuple[int, int, str]:
+    already_here = sum(claim.count for claim in claims if is_on(claim, node.name))
+    free = sum(draft.free(pool) for pool in {draft.pool(claim, node.name) for claim in claims})
+    return -already_here, free, node.name
 
 
 def gather(draft: Draft, claims: Sequence[Claim], node: str) -> None:
@@ -46,20 +46,16 @@ def gather(draft: Draft, claims: Sequence[Claim], node: str) -> None:
     `Lost` members go last, and those that must leave just before them. A reason can also pass by itself: the first
     claim to leave a short node ends the shortfall. So in a move, each claim but the last arrives `Waiting`.
     """
-
-    def write_order(claim: Claim) -> tuple[bool, bool]:
-        return claim.lost, claim.held and health.standing(draft, claim).must_leave
-
-    movers = sorted((claim for claim in claims if not is_on(claim, node)), key=write_order)
+    movers = sorted((claim for claim in claims if not is_on(claim, node)), key=lambda claim: _write_order(draft, claim))
     for claim in movers:
-        draft.update(
-            claim,
-            phase=claim.phase if claim.held else Phase.BOUND,
-            node=node,
-            bound_at=draft.now,
-            waiting=Waiting.CAPACITY if movers[-1].held and claim is not movers[-1] else "",
-        )
+        waiting = Waiting.CAPACITY if movers[-1].held and claim is not movers[-1] else ""
+        phase = claim.phase if claim.held else Phase.BOUND
+        draft.update(claim, phase=phase, node=node, bound_at=draft.now, waiting=waiting)
     wait(draft, claims, "")
+
+
+def _write_order(draft: Draft, claim: Claim) -> tuple[bool, bool]:
+    return claim.lost, claim.held and health.node_state(draft, claim).must_leave
 
 
 def wait(draft: Draft, claims: Sequence[Claim], reason: str) -> None:

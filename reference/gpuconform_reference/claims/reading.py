@@ -1,38 +1,19 @@
 """API objects, turned into the controller's values. A malformed object means less, and never stops the controller."""
 
 import json
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
-from gpuconform_reference.claims import matching
-from gpuconform_reference.claims.model import (
-    Claim,
-    ClassStatus,
-    GpuClass,
-    Json,
-    Node,
-    Phase,
-    Pod,
-    References,
-    Rejection,
-    Snapshot,
-    Template,
-    Vm,
-    Vmi,
-)
+from gpuconform_reference import affinity, resources
+from gpuconform_reference.claims import model
+from gpuconform_reference.claims.model import ClassStatus, Phase, References, Rejection, Template
 from gpuconform_reference.claims.names import VMI_KIND, Names
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-FINISHED = ("Succeeded", "Failed")
-SCALES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
+from gpuconform_reference.fields import FINISHED, Obj, condition, dig, list_at, parse_time
 
 
-def snapshot(names: Names, objects: Mapping[str, Sequence[Json]]) -> Snapshot:
+def snapshot(names: Names, objects: Mapping[str, Sequence[Obj]]) -> model.Snapshot:
     """`objects` is keyed by plural."""
-    return Snapshot(
+    return model.Snapshot(
         claims=tuple(_claim(names, obj) for obj in objects["gpuclaims"]),
         classes=tuple(_class(names, obj) for obj in objects["gpuclasses"]),
         nodes=tuple(_node(obj) for obj in objects["nodes"]),
@@ -40,25 +21,6 @@ def snapshot(names: Names, objects: Mapping[str, Sequence[Json]]) -> Snapshot:
         vmis=tuple(_vmi(names, obj) for obj in objects["virtualmachineinstances"]),
         pods=tuple(_pod(names, obj) for obj in objects["pods"] if dig(obj, "status", "phase") not in FINISHED),
     )
-
-
-def dig(obj: Any, *path: str) -> Any:
-    for key in path:
-        obj = obj.get(key) if isinstance(obj, dict) else None
-    return obj
-
-
-def tables(obj: Json, *path: str) -> list[Json]:
-    found = dig(obj, *path)
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
-
-
-def condition(obj: Json, kind: str) -> Json:
-    return next((each for each in tables(obj, "status", "conditions") if each.get("type") == kind), {})
-
-
-def required_terms(pod: Json) -> list[Json]:
-    return tables(pod, "spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
 def references(text: Any) -> References:
@@ -81,39 +43,28 @@ def _reference(entry: object) -> str | Template | None:
     return None
 
 
-def _time(text: Any) -> float | None:
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except (TypeError, ValueError):
-        return None
+def _devices(amounts: resources.Amounts) -> dict[str, int]:
+    """The extended resources, which are always whole numbers."""
+    return {name: resources.whole(amounts, name) for name in amounts if "/" in name}
 
 
-def _units(quantities: Mapping[str, str] | None) -> dict[str, int]:
-    """The extended resources among quantities. They are always whole numbers."""
-    units = {}
-    for resource, quantity in (quantities or {}).items():
-        if "/" in resource and (match := re.fullmatch(r"(\d+(?:[eE]\d+)?)([kMG]?|[KMG]i)", quantity)):
-            units[resource] = int(float(match[1])) * SCALES[match[2]]
-    return units
-
-
-def _identity(obj: Json) -> Json:
+def _identity(obj: Obj) -> Obj:
     meta = obj["metadata"]
     return {
         "name": meta["name"],
         "namespace": meta.get("namespace", ""),
         "uid": meta["uid"],
-        "created": _time(meta["creationTimestamp"]),
+        "created": parse_time(meta["creationTimestamp"]),
         "deleting": "deletionTimestamp" in meta,
     }
 
 
-def _claim(names: Names, obj: Json) -> Claim:
+def _claim(names: Names, obj: Obj) -> model.Claim:
     status, count = obj.get("status") or {}, dig(obj, "spec", "count")
     is_valid = type(count) is int and count > 0
     is_template = dig(obj, "metadata", "labels", names.template_label) == "true"
-    owners = [owner["uid"] for owner in tables(obj, "metadata", "ownerReferences") if owner["kind"] == VMI_KIND]
-    return Claim(
+    owners = [owner["uid"] for owner in list_at(obj, "metadata", "ownerReferences") if owner["kind"] == VMI_KIND]
+    return model.Claim(
         **_identity(obj),
         class_name=str(dig(obj, "spec", "className") or "") if is_valid else "",
         count=count if is_valid else 0,
@@ -122,55 +73,55 @@ def _claim(names: Names, obj: Json) -> Claim:
         phase=next((phase for phase in Phase if phase == status.get("phase")), Phase.NEW),
         node=status.get("nodeName") or "",
         attached_to=dig(status, "attachedTo", "vmi") or "",
-        bound_at=_time(status.get("boundAt")),
+        bound_at=parse_time(status.get("boundAt")),
         waiting=condition(obj, "Waiting").get("reason", ""),
         rejections=tuple(
-            Rejection(each.get("nodeName", ""), each.get("reason", ""), _time(each.get("until")) or 0)
-            for each in tables(status, "rejectedNodes")
+            Rejection(each.get("nodeName", ""), each.get("reason", ""), parse_time(each.get("until")))
+            for each in list_at(status, "rejectedNodes")
         ),
     )
 
 
-def _class(names: Names, obj: Json) -> GpuClass:
+def _class(names: Names, obj: Obj) -> model.GpuClass:
     status = obj.get("status") or {}
     lost, conflict = (condition(obj, kind).get("status") == "True" for kind in ("LostCapacity", "ResourceNameConflict"))
-    return GpuClass(
+    return model.GpuClass(
         **_identity(obj),
         resource=dig(obj, "spec", "source", "devicePlugin", "resourceName") or "",
         stays=dig(obj, "spec", "onCordon") == "Stay",
         selector=dig(obj, "spec", "nodeSelector") or {},
-        tolerations=tuple(tables(obj, "spec", "tolerations")),
+        tolerations=tuple(list_at(obj, "spec", "tolerations")),
         protected=names.class_finalizer in obj["metadata"].get("finalizers", ()),
         status=ClassStatus(status.get("free", 0), status.get("maxFreePerNode", 0), lost, conflict) if status else None,
     )
 
 
-def _node(obj: Json) -> Node:
+def _node(obj: Obj) -> model.Node:
     identity, ready = _identity(obj), condition(obj, "Ready")
-    return Node(
+    return model.Node(
         **identity,
-        allocatable=_units(dig(obj, "status", "allocatable")),
+        allocatable=_devices(resources.parse(dig(obj, "status", "allocatable"))),
         labels=obj["metadata"].get("labels", {}),
-        taints=tuple(tables(obj, "spec", "taints")),
+        taints=tuple(list_at(obj, "spec", "taints")),
         cordoned=bool(dig(obj, "spec", "unschedulable")),
         ready=ready.get("status") == "True",
-        ready_changed=_time(ready.get("lastTransitionTime")) or identity["created"],
+        ready_changed=parse_time(ready.get("lastTransitionTime")) or identity["created"],
     )
 
 
-def _vm(names: Names, obj: Json) -> Vm:
+def _vm(names: Names, obj: Obj) -> model.Vm:
     strategy = dig(obj, "spec", "runStrategy") or ("Always" if dig(obj, "spec", "running") is True else "Halted")
-    return Vm(
+    return model.Vm(
         **_identity(obj),
         references=references(dig(obj, "spec", "template", "metadata", "annotations", names.references)),
         restarts=strategy in ("Always", "Once"),
     )
 
 
-def _vmi(names: Names, obj: Json) -> Vmi:
+def _vmi(names: Names, obj: Obj) -> model.Vmi:
     status = obj.get("status") or {}
-    owners = tables(obj, "metadata", "ownerReferences")
-    return Vmi(
+    owners = list_at(obj, "metadata", "ownerReferences")
+    return model.Vmi(
         **_identity(obj),
         references=references(dig(obj, "metadata", "annotations", names.references)),
         vm=next((owner["name"] for owner in owners if owner.get("controller")), ""),
@@ -180,15 +131,15 @@ def _vmi(names: Names, obj: Json) -> Vmi:
     )
 
 
-def _pod(names: Names, obj: Json) -> Pod:
+def _pod(names: Names, obj: Obj) -> model.Pod:
     spec, scheduled = obj["spec"], condition(obj, "PodScheduled")
     gated = {"name": names.references} in spec.get("schedulingGates", ())
-    pinned_to, terms = ("", required_terms(obj)) if gated else _unpin(required_terms(obj))
-    return Pod(
+    pinned_to, terms = ("", affinity.required_terms(obj)) if gated else _unpin(affinity.required_terms(obj))
+    return model.Pod(
         **_identity(obj),
         node=spec.get("nodeName", ""),
-        requests=_requests(spec),
-        owners=frozenset(owner["uid"] for owner in tables(obj, "metadata", "ownerReferences")),
+        requests=_devices(resources.peak(resources.containers(spec))),
+        owners=frozenset(owner["uid"] for owner in list_at(obj, "metadata", "ownerReferences")),
         gated=gated,
         pinned_to=pinned_to,
         refused=not spec.get("nodeName") and scheduled.get("reason") == "Unschedulable",
@@ -197,24 +148,12 @@ def _pod(names: Names, obj: Json) -> Pod:
     )
 
 
-def _unpin(terms: list[Json]) -> tuple[str, list[Json]]:
+def _unpin(terms: list[Obj]) -> tuple[str, list[Obj]]:
     node, own = "", []
     for term in terms:
         match term.get("matchFields"):
             case [*fields, {"operator": "In", "values": [str(node)]}]:
                 term = {**term, "matchFields": fields}
-        if not matching.is_empty(term):
+        if not affinity.is_empty(term):
             own.append(term)
     return node, own
-
-
-def _requests(spec: Json) -> Counter[str]:
-    running, peak = Counter[str](), Counter[str]()
-    for container in spec.get("initContainers", ()):
-        asked = Counter(_units(dig(container, "resources", "requests")))
-        peak |= running + asked
-        if container.get("restartPolicy") == "Always":
-            running += asked
-    for container in spec["containers"]:
-        running += Counter(_units(dig(container, "resources", "requests")))
-    return running | peak

@@ -4,9 +4,9 @@ import hashlib
 import json
 import math
 
-from gpuconform_reference.claims import health, matching, placement
+from gpuconform_reference.claims import health, placement
 from gpuconform_reference.claims.draft import Draft
-from gpuconform_reference.claims.health import Standing
+from gpuconform_reference.claims.health import NodeState
 from gpuconform_reference.claims.model import Claim, Node, Rejection
 from gpuconform_reference.claims.writes import Delete
 
@@ -40,14 +40,14 @@ def drop_refused_pods(draft: Draft) -> None:
             claims = draft.claims_of(vmi)
             if not claims or not all(_is_well_on(draft, claim, node) for claim in claims):
                 continue
-            if matching.can_run(pod, node):
+            if pod.can_run_on(node):
                 _reject(draft, claims, node)
             # Last, because the pod is the only evidence of the refusal.
             draft.writes.append(Delete(pod))
 
 
 def _is_well_on(draft: Draft, claim: Claim, node: Node) -> bool:
-    return placement.is_on(claim, node.name) and health.standing(draft, claim) is Standing.FINE
+    return placement.is_on(claim, node.name) and health.node_state(draft, claim) is NodeState.FINE
 
 
 def _reject(draft: Draft, claims: list[Claim], node: Node) -> None:

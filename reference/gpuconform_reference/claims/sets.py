@@ -7,12 +7,16 @@ from collections.abc import Sequence
 
 from gpuconform_reference.claims import health, placement
 from gpuconform_reference.claims.draft import Draft
-from gpuconform_reference.claims.health import Standing
+from gpuconform_reference.claims.health import NodeState
 from gpuconform_reference.claims.model import Claim, Key, Phase, Waiting
 
 
 def is_member(claim: Claim) -> bool:
     return claim.placed and not claim.attached_to and not claim.deleting and claim.template_of is None
+
+
+def is_order(claim: Claim) -> bool:
+    return not claim.placed and not claim.attached_to and not claim.deleting and claim.template_of is None
 
 
 def find_sets(draft: Draft) -> list[list[Claim]]:
@@ -48,9 +52,7 @@ def rebind_lost(draft: Draft) -> None:
 
 
 def bind_orders(draft: Draft) -> None:
-    for claim in list(draft.claims.values()):
-        if claim.placed or claim.attached_to or claim.deleting or claim.template_of is not None:
-            continue
+    for claim in list(filter(is_order, draft.claims.values())):
         obstacle = placement.class_obstacle(draft, claim)
         if not obstacle and (node := placement.choose(draft, [claim])):
             placement.gather(draft, [claim], node)
@@ -67,20 +69,20 @@ def _gather_or_lose(draft: Draft, claims: Sequence[Claim]) -> None:
 
 
 def _move(draft: Draft, claims: Sequence[Claim]) -> None:
-    standings = {health.standing(draft, claim) for claim in claims}
-    if any(standing.must_leave for standing in standings):
+    states = {health.node_state(draft, claim) for claim in claims}
+    if any(state.must_leave for state in states):
         _gather_or_lose(draft, claims)
         return
-    reason = "" if health.has_stay_pin(draft, claims) else _wish_to_move(claims, standings)
+    reason = "" if health.has_stay_pin(draft, claims) else _wish_to_move(claims, states)
     if reason and (node := placement.choose(draft, claims)):
         placement.gather(draft, claims, node)
     else:
         placement.wait(draft, claims, reason)
 
 
-def _wish_to_move(claims: Sequence[Claim], standings: set[Standing]) -> str:
+def _wish_to_move(claims: Sequence[Claim], states: set[NodeState]) -> str:
     """Why a set that may stay would sooner go, if it would."""
     split = len({claim.node for claim in claims}) > 1
     if split and any(claim.waiting == Waiting.CAPACITY for claim in claims):
         return Waiting.CAPACITY  # the mark that `placement.gather` leaves on a move that it has not finished
-    return Waiting.CORDONED if Standing.CORDONED in standings else ""
+    return Waiting.CORDONED if NodeState.CORDONED in states else ""

@@ -1,6 +1,6 @@
 """Finalizers, and the status of classes."""
 
-from gpuconform_reference.claims import attachments, health, matching
+from gpuconform_reference.claims import attachments, health
 from gpuconform_reference.claims.draft import Draft
 from gpuconform_reference.claims.model import Claim, ClassStatus, GpuClass
 from gpuconform_reference.claims.writes import SetClassStatus, SetFinalizer
@@ -41,7 +41,7 @@ def report_classes(draft: Draft) -> None:
 
 def _status(draft: Draft, gpu_class: GpuClass) -> ClassStatus:
     resource = gpu_class.resource
-    nodes = [node for node in draft.nodes.values() if matching.selects(gpu_class.selector, node)]
+    nodes = [node for node in draft.nodes.values() if gpu_class.selects(node)]
     free = [max(0, draft.free((node.name, resource))) for node in nodes if health.is_usable(draft, node, gpu_class)]
     ours = [node for node in nodes if resource in node.allocatable or draft.held[node.name, resource]]
     return ClassStatus(

@@ -1,50 +1,44 @@
-"""The writes that a pass can ask for.
+"""The writes that a pass can ask for. They are made in order."""
 
-They are made in order. Every later decision assumes that a `Decisive` write landed, so a failed one ends the pass.
-Nothing depends on the others, and the pass goes on without them.
-"""
-
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpuconform_reference.claims.model import Claim, ClassStatus, GpuClass, Pod, Template, Vmi
 
 
-@dataclass(frozen=True)
-class SetStatus:
+class SetStatus(NamedTuple):
     claim: Claim
 
 
-@dataclass(frozen=True)
-class SetFinalizer:
+class SetFinalizer(NamedTuple):
     subject: Claim | GpuClass
     present: bool
 
 
-@dataclass(frozen=True)
-class CreateClaim:
+class CreateClaim(NamedTuple):
     name: str
     template: Template
     owner: Vmi
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     """Pin a pod and remove its gate, in one update."""
 
     pod: Pod
     node: str
 
 
-@dataclass(frozen=True)
-class Delete:
+class Delete(NamedTuple):
     subject: Claim | Pod | Vmi
 
 
-@dataclass(frozen=True)
-class SetClassStatus:
+class SetClassStatus(NamedTuple):
     subject: GpuClass
     status: ClassStatus
 
 
-Decisive = SetStatus | SetFinalizer
-Write = Decisive | CreateClaim | Release | Delete | SetClassStatus
+Write = SetStatus | SetFinalizer | CreateClaim | Release | Delete | SetClassStatus
+
+
+def ends_pass_if_it_fails(write: Write) -> bool:
+    """Every later decision assumes that these landed. Nothing depends on the others."""
+    return isinstance(write, SetStatus | SetFinalizer)

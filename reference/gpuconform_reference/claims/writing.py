@@ -7,29 +7,15 @@ request that is sent twice, or that somebody else overtook, fails and changes no
 import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import assert_never
 
-from gpuconform_reference.claims import matching, reading
-from gpuconform_reference.claims.model import Claim, GpuClass, Json, Object, Pod, Vmi
+from gpuconform_reference import affinity
+from gpuconform_reference.claims import writes
+from gpuconform_reference.claims.model import Claim, ClassStatus, GpuClass, Object, Pod, Vmi
 from gpuconform_reference.claims.names import KUBEVIRT, VMI_KIND, Names
-from gpuconform_reference.claims.writes import (
-    CreateClaim,
-    Decisive,
-    Delete,
-    Release,
-    SetClassStatus,
-    SetFinalizer,
-    SetStatus,
-    Write,
-)
+from gpuconform_reference.fields import Obj, condition, format_time, list_at
 from gpuconform_reference.kube import ApiError, Client
 
-PLURALS: dict[type[Object], str] = {
-    Claim: "gpuclaims",
-    GpuClass: "gpuclasses",
-    Pod: "pods",
-    Vmi: "virtualmachineinstances",
-}
+PLURALS = {Claim: "gpuclaims", GpuClass: "gpuclasses", Pod: "pods", Vmi: "virtualmachineinstances"}
 
 log = logging.getLogger(__name__)
 
@@ -41,86 +27,79 @@ def collection(names: Names, plural: str, namespace: str = "") -> str:
 
 
 class Writer:
-    def __init__(self, client: Client, names: Names, objects: Mapping[str, Sequence[Json]]) -> None:
+    def __init__(self, client: Client, names: Names, objects: Mapping[str, Sequence[Obj]]) -> None:
         self._client, self._names = client, names
         self._latest = {obj["metadata"]["uid"]: obj for each in objects.values() for obj in each}
 
-    def apply(self, writes: Iterable[Write]) -> list[ApiError]:
+    def apply(self, planned: Iterable[writes.Write]) -> list[ApiError]:
         errors = []
-        for write in writes:
+        for write in planned:
             try:
                 self._send(write)
             except ApiError as error:
                 log.warning("%s failed: %s", type(write).__name__, error)
                 errors.append(error)
-                if isinstance(write, Decisive):
+                if writes.ends_pass_if_it_fails(write):
                     break
         return errors
 
-    def _send(self, write: Write) -> None:
+    def _send(self, write: writes.Write) -> None:
         match write:
-            case SetStatus(claim):
+            case writes.SetStatus(claim):
                 self._patch(claim, {"status": _claim_status(claim, self._latest[claim.uid])}, "/status")
                 log.info("claim %s/%s: %s %s %s", *claim.key, claim.phase, claim.node, claim.waiting)
-            case SetClassStatus(subject, _):
-                self._patch(subject, {"status": _class_status(write, self._latest[subject.uid])}, "/status")
-            case SetFinalizer(subject, present):
+            case writes.SetClassStatus(subject, status):
+                self._patch(subject, {"status": _class_status(status, self._latest[subject.uid])}, "/status")
+            case writes.SetFinalizer(subject, present):
                 ours = self._names.claim_finalizer if isinstance(subject, Claim) else self._names.class_finalizer
                 others = [each for each in self._latest[subject.uid]["metadata"].get("finalizers", ()) if each != ours]
                 self._patch(subject, {"metadata": {"finalizers": [*others, ours] if present else others}})
-            case Release(pod, node):
+            case writes.Release(pod, node):
                 self._patch(pod, {"spec": _released(self._names, self._latest[pod.uid], node)})
                 log.info("pod %s/%s: released onto %s", *pod.key, node)
-            case CreateClaim(_, _, owner):
+            case writes.CreateClaim(_, _, owner):
                 path = collection(self._names, "gpuclaims", owner.namespace)
-                self._client.create(path, _template_claim(self._names, write))
-            case Delete(subject):
-                self._client.delete(self._path(subject), preconditions=self._version(subject))
+                self._client.request("POST", path, _template_claim(self._names, write))
+            case writes.Delete(subject):
+                self._client.delete(self._path(subject), self._version(subject))
                 log.info("%s %s/%s: deleted", type(subject).__name__.lower(), *subject.key)
-            case _:
-                assert_never(write)
 
     def _path(self, subject: Object) -> str:
         return f"{collection(self._names, PLURALS[type(subject)], subject.namespace)}/{subject.name}"
 
-    def _version(self, subject: Object) -> Json:
+    def _version(self, subject: Object) -> Obj:
         return {"uid": subject.uid, "resourceVersion": self._latest[subject.uid]["metadata"]["resourceVersion"]}
 
-    def _patch(self, subject: Object, body: Json, subresource: str = "") -> None:
+    def _patch(self, subject: Object, body: Obj, subresource: str = "") -> None:
         body = {**body, "metadata": {**body.get("metadata", {}), **self._version(subject)}}
         self._latest[subject.uid] = self._client.patch(self._path(subject) + subresource, body)
 
 
-def _stamp(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
-
-
-def _condition(obj: Json, kind: str, reason: str | None) -> Json:
-    before, status = reading.condition(obj, kind), str(reason is not None)
+def _condition(obj: Obj, kind: str, reason: str | None) -> Obj:
+    before, status = condition(obj, kind), str(reason is not None)
     since = before.get("lastTransitionTime") if before.get("status") == status else None
-    changed = since or _stamp(time.time())
+    changed = since or format_time(time.time())
     return {"type": kind, "status": status, "reason": reason or "None", "message": "", "lastTransitionTime": changed}
 
 
-def _claim_status(claim: Claim, obj: Json) -> Json:
-    conditions = [each for each in reading.tables(obj, "status", "conditions") if each.get("type") != "Waiting"]
+def _claim_status(claim: Claim, obj: Obj) -> Obj:
+    conditions = [each for each in list_at(obj, "status", "conditions") if each.get("type") != "Waiting"]
     if claim.waiting:
         conditions.append(_condition(obj, "Waiting", claim.waiting))
     rejected = [
-        {"nodeName": each.node, "reason": each.reason, "until": _stamp(each.until)} for each in claim.rejections
+        {"nodeName": each.node, "reason": each.reason, "until": format_time(each.until)} for each in claim.rejections
     ]
     return {
         "phase": claim.phase or None,
         "nodeName": claim.node or None,
         "attachedTo": {"vmi": claim.attached_to} if claim.attached_to else None,
-        "boundAt": _stamp(claim.bound_at) if claim.bound_at else None,
+        "boundAt": format_time(claim.bound_at) if claim.bound_at else None,
         "rejectedNodes": rejected or None,
         "conditions": conditions or None,
     }
 
 
-def _class_status(write: SetClassStatus, obj: Json) -> Json:
-    status = write.status
+def _class_status(status: ClassStatus, obj: Obj) -> Obj:
     return {
         "free": status.free,
         "maxFreePerNode": status.max_free_per_node,
@@ -131,20 +110,20 @@ def _class_status(write: SetClassStatus, obj: Json) -> Json:
     }
 
 
-def _released(names: Names, pod: Json, node: str) -> Json:
+def _released(names: Names, pod: Obj, node: str) -> Obj:
     pin = {"key": "metadata.name", "operator": "In", "values": [node]}
     # The API server lets a gated pod's terms narrow, but an empty term matches nothing and has to stay empty.
     terms = [
-        term if matching.is_empty(term) else {**term, "matchFields": [*term.get("matchFields", ()), pin]}
-        for term in reading.required_terms(pod)
+        term if affinity.is_empty(term) else {**term, "matchFields": [*term.get("matchFields", ()), pin]}
+        for term in affinity.required_terms(pod)
     ]
     return {
         "schedulingGates": [gate for gate in pod["spec"]["schedulingGates"] if gate["name"] != names.references],
-        "affinity": {"nodeAffinity": {reading.REQUIRED: {"nodeSelectorTerms": terms or [{"matchFields": [pin]}]}}},
+        "affinity": {"nodeAffinity": {affinity.REQUIRED: {"nodeSelectorTerms": terms or [{"matchFields": [pin]}]}}},
     }
 
 
-def _template_claim(names: Names, write: CreateClaim) -> Json:
+def _template_claim(names: Names, write: writes.CreateClaim) -> Obj:
     owner = {"apiVersion": KUBEVIRT, "kind": VMI_KIND, "name": write.owner.name, "uid": write.owner.uid}
     return {
         "apiVersion": names.api_version,

@@ -20,7 +20,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: gpuconform-reference-device-plugin, namespace: kube-system}
 rules:
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]}  # the health of cards, under aliyun
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}  # the health of cards, under aliyun
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

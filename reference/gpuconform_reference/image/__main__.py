@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
-REQUIREMENTS = ("grpcio>=1.70", "nvidia-ml-py>=12", "orjson>=3.10", "protobuf>=5.29", "tenacity>=9")
+REQUIREMENTS = ("grpcio>=1.70", "kubernetes>=33", "nvidia-ml-py>=12", "protobuf>=5.29", "tenacity>=9")
 FOR_THE_IMAGE = (
     "--python-version=3.11",
     "--only-binary=:all:",

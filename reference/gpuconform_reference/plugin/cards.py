@@ -60,9 +60,12 @@ class Health:
                     log.warning("waiting for health events: %s", error)
                     time.sleep(1)
                 continue
-            index = self._indexes.get(bytes(event.device))
-            if index is not None and event.eventData not in APPLICATION_XIDS:
-                log.error("card %d has failed with Xid %d", index, event.eventData)
-                self.failed |= {index}
-                for listener in list(self.listeners):
-                    listener()
+            if (index := self._indexes.get(bytes(event.device))) is not None:
+                self._on_xid(index, event.eventData)
+
+    def _on_xid(self, index: int, xid: int) -> None:
+        if xid not in APPLICATION_XIDS:
+            log.error("card %d has failed with Xid %d", index, xid)
+            self.failed |= {index}
+            for listener in list(self.listeners):
+                listener()

@@ -1,18 +1,19 @@
-"""The HAMi dialect, in which a device is a seat on a card and each container has a decision of its own."""
+"""The HAMi dialect, in which a device is a slot on a card and each container has a decision of its own."""
 
 import json
 import re
 
-from gpuconform_reference.kube import Client, Obj
+from gpuconform_reference.fields import Obj, annotations
+from gpuconform_reference.kube import Client
 from gpuconform_reference.plugin.cards import Card
-from gpuconform_reference.plugin.handshake import Call, Handshake, annotations, containers, limit
+from gpuconform_reference.plugin.handshake import Call, Handshake, containers, limit
 
 RESOURCE = "nvidia.com/gpu"
 REGISTER = "hami.io/node-nvidia-register"
 ALLOCATED = "hami.io/vgpu-devices-allocated"
 TO_ALLOCATE = "hami.io/vgpu-devices-to-allocate"
 PHASE = "hami.io/bind-phase"
-SEATS = 10
+SLOTS = 10
 
 
 class Hami:
@@ -22,7 +23,7 @@ class Hami:
         self.cards = cards
 
     def devices(self) -> dict[str, dict[str, int]]:
-        return {RESOURCE: {f"{card.uuid}-{n}": card.index for card in self.cards for n in range(SEATS)}}
+        return {RESOURCE: {f"{card.uuid}-{n}": card.index for card in self.cards for n in range(SLOTS)}}
 
     def read(self, pod: Obj) -> Handshake:
         notes = annotations(pod)
@@ -53,5 +54,5 @@ class Hami:
             client.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": change})
 
     def _entry(self, card: Card, healthy: bool) -> Obj:
-        entry = {"id": card.uuid, "index": card.index, "count": SEATS, "devmem": card.mib, "devcore": 100}
+        entry = {"id": card.uuid, "index": card.index, "count": SLOTS, "devmem": card.mib, "devcore": 100}
         return {**entry, "type": f"NVIDIA-{card.name}", "mode": "hami-core", "health": healthy}

@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from gpuconform_reference.kube import Client, Obj
-from gpuconform_reference.scheduler.amounts import UNIT, thousandths
+from gpuconform_reference import resources
+from gpuconform_reference.fields import FINISHED, Obj, dig
+from gpuconform_reference.kube import Client
 
 
 class Refusal(Exception):
@@ -20,8 +21,8 @@ class Refusal(Exception):
 class Ambiguous(Refusal):
     """More than one pod could be calling. This may pass, because a pod's status trails its admission."""
 
-    def __init__(self, suspects: Sequence["Handshake"], count: int, resource: str) -> None:
-        super().__init__(f"cannot tell which of {_names(suspects)} is asking for {count} of {resource}")
+    def __init__(self, suspects: Sequence["Handshake"]) -> None:
+        super().__init__(f"cannot tell which of {_names(suspects)} is calling")
         self.suspects = suspects
 
 
@@ -53,7 +54,7 @@ class Handshake:
 
     @property
     def ended(self) -> bool:
-        return self.pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+        return dig(self.pod, "status", "phase") in FINISHED
 
     @property
     def admitted(self) -> bool:
@@ -91,36 +92,39 @@ def containers(pod: Obj) -> Iterator[Obj]:
 
 
 def limit(container: Obj, resource: str) -> int:
-    return thousandths(container.get("resources", {}).get("limits", {}).get(resource, "0")) // UNIT
-
-
-def annotations(obj: Obj) -> Mapping[str, str]:
-    return obj["metadata"].get("annotations") or {}
+    return resources.whole(resources.parse(dig(container, "resources", "limits")), resource)
 
 
 def match(handshakes: Sequence[Handshake], resource: str, count: int, *, last_try: bool) -> Handshake:
     """The handshake whose next call answers this one, and on whose pod it is recorded."""
-
-    def fits(calls: Collection[Call]) -> bool:
-        return any((call.resource, call.count) == (resource, count) for call in calls)
-
     live = [each for each in handshakes if not each.ended]
-    callers = [each for each in live if each.waiting and fits(each.remaining[:1])]
     # A pod that is acknowledged but not admitted may yet call: its answer may have gone to an identical pod, or to one
     # that was deleted before its own call arrived.
-    unsure = [each for each in live if not each.remaining and not each.admitted and fits(each.calls)]
-    if not callers:
-        twins = [each for each in live if fits(each.remaining[:1]) and any(each.calls == u.calls for u in unsure)]
-        callers = twins[:1]
+    unsure = [each for each in live if not each.remaining and not each.admitted and _asks(each.calls, resource, count)]
+    twins = [each for each in live if any(each.calls == other.calls for other in unsure)]
+    callers = [each for each in live if _could_be_calling(each, resource, count)]
+    callers = callers or [each for each in twins if _asks(each.remaining[:1], resource, count)][:1]
     if not callers:
         raise Refusal(f"no pod on this node is waiting for {count} of {resource}")
     if all(each.remaining[0].env is None for each in callers):
         raise Refusal(f"{_names(callers)}: no decision that names a card of this node")
+    return _choose(callers, unsure, last_try=last_try)
+
+
+def _asks(calls: Collection[Call], resource: str, count: int) -> bool:
+    return any((call.resource, call.count) == (resource, count) for call in calls)
+
+
+def _could_be_calling(handshake: Handshake, resource: str, count: int) -> bool:
+    return handshake.waiting and _asks(handshake.remaining[:1], resource, count)
+
+
+def _choose(callers: list[Handshake], unsure: list[Handshake], *, last_try: bool) -> Handshake:
+    """Pods are admitted one at a time, so a pod that is half served is the caller unless it has just been rejected."""
     chosen = max(callers, key=lambda each: each.served)
     rivals = [each for each in [*callers, *unsure] if each.calls != chosen.calls]
-    # Pods are admitted one at a time, so a pod that is half served is the caller unless it has just been rejected.
     if rivals and not (last_try and chosen.served):
-        raise Ambiguous([chosen, *rivals], count, resource)
+        raise Ambiguous([chosen, *rivals])
     return chosen
 
 

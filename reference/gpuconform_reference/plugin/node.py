@@ -11,13 +11,14 @@ from collections.abc import Mapping
 
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_exponential
 
-from gpuconform_reference.kube import ApiError, Client, Obj
+from gpuconform_reference.fields import Obj, annotations
+from gpuconform_reference.kube import ApiError, Client
 from gpuconform_reference.plugin.cards import Health
-from gpuconform_reference.plugin.handshake import Ambiguous, Dialect, Handshake, Refusal, annotations, match
+from gpuconform_reference.plugin.handshake import Ambiguous, Dialect, Handshake, Refusal, match
 
 # How long a call that fits two pods waits for one of them to drop out: briefly, or longer if the kubelet is known to
 # owe a report on one.
-PATIENCE = 0.5
+AMBIGUITY_WAIT = 0.5
 STATUS_LAG = 10.0
 UPKEEP_PERIOD = 2.0
 SHORT_PAUSE = 0.05
@@ -49,7 +50,7 @@ class Node:
         with self._one_call:
             try:
                 handshake = self._find_caller(resource, count)
-                self._record(handshake)
+                persistent(self._record)(handshake)
             except (ApiError, Refusal) as error:
                 log.warning("refused: %s", error)
                 self._hurry_until = time.monotonic() + UPKEEP_PERIOD
@@ -72,26 +73,25 @@ class Node:
                     raise
                 refusal_unreported = self._one_was_refused and self._one_was_refused <= self._waiting
                 report_owed = refusal_unreported or not all(each.waiting for each in doubt.suspects)
-                last_try = time.monotonic() - start > (STATUS_LAG if report_owed else PATIENCE)
+                last_try = time.monotonic() - start > (STATUS_LAG if report_owed else AMBIGUITY_WAIT)
             time.sleep(SHORT_PAUSE)
 
     def _handshakes(self) -> list[Handshake]:
-        pods = self._client.get("/api/v1/pods", fieldSelector=f"spec.nodeName={self._name}")["items"] or []
+        pods = self._client.get(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self._name}")["items"] or []
         return [self._dialect.read(pod) for pod in pods]
 
-    @persistent
     def _record(self, handshake: Handshake) -> None:
         metadata = handshake.pod["metadata"]
         path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
         change = {"uid": handshake.uid, "annotations": self._dialect.progress(handshake)}
         self._client.patch(path, {"metadata": change})
 
-    def keep_up(self) -> None:
+    def keep_node_current(self) -> None:
         """Publish the cards and release spent locks, for ever. What fails is simply still to do on the next round."""
         while True:
             self.wake.clear()
             try:
-                self._round()
+                self._update_node()
                 # After a refusal, the pod that it failed shows a moment later.
                 pause = 2 * SHORT_PAUSE if time.monotonic() < self._hurry_until else UPKEEP_PERIOD
             except ApiError as error:
@@ -99,7 +99,7 @@ class Node:
                 pause = 5 * SHORT_PAUSE
             self.wake.wait(pause)
 
-    def _round(self) -> None:
+    def _update_node(self) -> None:
         # Pods first: a lock is taken before its pod is bound, so the node is then at least as new as they are.
         handshakes = [each for each in self._handshakes() if each.decided] if self._dialect.lock else []
         node = self._client.get(f"/api/v1/nodes/{self._name}")

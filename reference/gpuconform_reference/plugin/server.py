@@ -34,9 +34,10 @@ class Server(rpc.DevicePluginServicer):
         kubelet = (stat.st_ino, stat.st_mtime_ns)
         if kubelet == self._registered_with and self._socket.exists():
             return
+        request = pb.RegisterRequest(version="v1beta1", endpoint=self._socket.name, resource_name=self._resource)
         try:
             self._listen()
-            self._register()
+            self._register(request)
         except (grpc.RpcError, RuntimeError) as error:
             log.warning("registering %s: %s", self._resource, error)
             return
@@ -54,8 +55,7 @@ class Server(rpc.DevicePluginServicer):
         self._server.add_insecure_port(f"unix:{self._socket}")
         self._server.start()
 
-    def _register(self) -> None:
-        request = pb.RegisterRequest(version="v1beta1", endpoint=self._socket.name, resource_name=self._resource)
+    def _register(self, request: pb.RegisterRequest) -> None:
         options = [("grpc.default_authority", "localhost"), ("grpc.use_local_subchannel_pool", 1)]
         with grpc.insecure_channel(f"unix:{self._kubelet}", options) as channel:
             rpc.RegistrationStub(channel).Register(request, timeout=15)  # type: ignore[no-untyped-call]

@@ -1,11 +1,15 @@
 """The Aliyun and Volcano dialects, in which a device is one unit of a card's memory."""
 
-from gpuconform_reference.kube import Client, Obj
+from collections.abc import Set
+
+from gpuconform_reference.fields import Obj, annotations, dig
+from gpuconform_reference.kube import Client
 from gpuconform_reference.plugin.cards import Card
-from gpuconform_reference.plugin.handshake import Call, Handshake, annotations, containers, limit
+from gpuconform_reference.plugin.handshake import Call, Handshake, containers, limit
 
 # Neither dialect can say that a pod is half served, and that has to outlive the plugin.
 SERVED = "gpuconform.io/served-calls"
+ADDED = "reference.gpuconform.dev/added-gpus"
 
 
 class Units:
@@ -44,8 +48,12 @@ class Units:
         return [size for container in containers(pod) if (size := limit(container, resource))]
 
 
-def _listed(failed: frozenset[int]) -> str:
-    return ",".join(map(str, sorted(failed)))
+def _listed(cards: Set[int] | Set[str]) -> str:
+    return ",".join(sorted(map(str, cards)))
+
+
+def _entries(text: str | None) -> set[str]:
+    return {entry.strip() for entry in (text or "").split(",")} - {""}
 
 
 class Aliyun(Units):
@@ -85,18 +93,27 @@ class Aliyun(Units):
             self._published = failed
 
     def _publish_health(self, client: Client, node: Obj, failed: frozenset[int]) -> None:
-        """Schedulers read this ConfigMap, not the devices' health. An administrator's entries in it are kept."""
+        """Schedulers read this ConfigMap, not the devices' health. Administrators write to it too.
+
+        So the plugin notes which entries it added, takes back only those, and writes against the version that it read.
+        """
         owner = {"apiVersion": "v1", "kind": "Node", "name": node["metadata"]["name"], "uid": node["metadata"]["uid"]}
         collection, name = "/api/v1/namespaces/kube-system/configmaps", f"unhealthy-gpu-{owner['name']}"
         existing = client.find(f"{collection}/{name}")
-        if failed and existing:
-            entries = {*existing.get("data", {}).get("gpus", "").split(","), *map(str, failed)} - {""}
-            client.patch(f"{collection}/{name}", {"data": {"gpus": ",".join(sorted(entries))}})
-        elif failed:
-            metadata = {"name": name, "ownerReferences": [owner]}
-            client.create(collection, {"metadata": metadata, "data": {"gpus": _listed(failed)}})
-        elif existing and owner in existing["metadata"].get("ownerReferences", ()):
-            client.delete(f"{collection}/{name}", existing["metadata"]["uid"])
+        listed = _entries(dig(existing, "data", "gpus"))
+        added = _entries(dig(existing, "metadata", "annotations", ADDED))
+        theirs = listed - added
+        ours = set(map(str, failed)) - theirs
+        if (theirs | ours, ours) == (listed, added):
+            return
+        # Aliyun's extender reads an empty list as card 0, so the key goes with its last entry.
+        data, notes = {"gpus": _listed(theirs | ours) or None}, {ADDED: _listed(ours) or None}
+        if existing:
+            metadata = {"resourceVersion": existing["metadata"]["resourceVersion"], "annotations": notes}
+            client.patch(f"{collection}/{name}", {"metadata": metadata, "data": data})
+        else:
+            metadata = {"name": name, "ownerReferences": [owner], "annotations": notes}
+            client.request("POST", collection, {"metadata": metadata, "data": data})
 
 
 class Volcano(Units):

@@ -1,5 +1,5 @@
 """The reference scheduler: gangs, queues, preemption and GPU shares.
 
-`shell` feeds watch events into a `cluster.Cluster`, asks `rounds.decide` for writes, and hands them to `writer`.
-Nothing but `shell`, `writer` and `lease` touches the network or the clock. Start reading at `admission`.
+`shell` takes a snapshot of what it watches, asks `rounds.decide` for writes, and hands them to `writer`. Nothing but
+`shell`, `writer` and `lease` touches the network or the clock. Start reading at `rounds`, then `admission`.
 """

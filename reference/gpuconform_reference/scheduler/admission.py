@@ -10,57 +10,58 @@ Members beyond a minimum follow one by one, each in a transaction of its own.
 
 from gpuconform_reference.scheduler import fitting, queues, victims
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
+from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.objects import Pod
-from gpuconform_reference.scheduler.styles import Standing
 from gpuconform_reference.scheduler.transaction import Transaction
-from gpuconform_reference.scheduler.writes import Write
 
-REST_AFTER_TIMEOUT = 1.0
+BACKOFF_AFTER_TIMEOUT = 1.0
 
 
-def admit(cluster: Cluster, gang: Gang, writes: list[Write]) -> Standing:
+def admit(cluster: Cluster, gang: Gang) -> GangState:
     """Place what can be placed of a gang that has pending members."""
     pending, placed, quorum = cluster.pending(gang), len(cluster.placed(gang)), cluster.quorum(gang)
     exact = cluster.settings.gangs.exact and not pending[0].plain
-    if obstacle := _obstacle(cluster, gang, pending, exact=exact):
+    if obstacle := _obstacle(cluster, gang, exact=exact):
         return obstacle
     if placed + len(pending) < quorum and not (exact and placed):
-        return Standing.INCOMPLETE
+        return GangState.INCOMPLETE
     if exact and placed >= quorum:
-        return Standing.FULL
-    if _has_timed_out(cluster, gang, pending[0]):
-        return Standing.TIMED_OUT
+        return GangState.FULL
+    if _has_timed_out(cluster, gang):
+        return GangState.TIMED_OUT
     missing = 0 if exact and placed else max(quorum - placed, 0)
     # Large pods are the hardest to fit, so they go first, unless there is a choice of leaving them out.
     pending.sort(key=_size, reverse=len(pending) == missing)
-    standing = _attempt(cluster, gang, pending, missing, writes) if missing else Standing.REFILLED
-    if standing in (Standing.ADMITTED, Standing.REFILLED):
+    state = GangState.REFILLED if gang.memory.admitted else GangState.ADMITTED
+    if missing:
+        state = _attempt(cluster, gang, pending, missing)
+    if state.is_placed:
         for pod in cluster.pending(gang)[: quorum - placed - missing if exact else None]:
-            outcome = _attempt(cluster, gang, [pod], 1, writes)
-            standing = standing if outcome is Standing.ADMITTED else outcome
-    return standing
+            outcome = _attempt(cluster, gang, [pod], 1)
+            state = state if outcome.is_placed else outcome
+    return state
 
 
-def _obstacle(cluster: Cluster, gang: Gang, pending: list[Pod], *, exact: bool) -> Standing | None:
-    members = [pod for pod in gang.members.values() if not pod.finished]
+def _obstacle(cluster: Cluster, gang: Gang, *, exact: bool) -> GangState | None:
+    members = [pod for pod in gang.members if not pod.finished]
     specs = {cluster.spec_of(pod) for pod in members}
     if None in specs:
-        return Standing.NO_GROUP
+        return GangState.NO_GROUP
     if len(specs) > 1:
-        return Standing.DISAGREES
-    if not queues.is_open(cluster, cluster.queue_of(pending[0])):
-        return Standing.NO_QUEUE
-    if exact and any(pod.terminating or pod.uid in cluster.doomed for pod in members):
-        return Standing.TERMINATING
+        return GangState.DISAGREES
+    if not queues.is_open(cluster, cluster.queue_of(members[0])):
+        return GangState.NO_QUEUE
+    if exact and any(map(cluster.is_leaving, members)):
+        return GangState.TERMINATING
     return None
 
 
-def _has_timed_out(cluster: Cluster, gang: Gang, member: Pod) -> bool:
+def _has_timed_out(cluster: Cluster, gang: Gang) -> bool:
     """An attempt that has held room for the gang's timeout ends, which gives others a turn before the next one."""
-    spec, since = cluster.spec_of(member), gang.holding_since
+    spec, since = cluster.spec_of(cluster.pending(gang)[0]), gang.memory.holding_since
     if spec and spec.timeout is not None and since is not None and cluster.now - since > spec.timeout:
-        gang.resting_until = cluster.now + REST_AFTER_TIMEOUT
-    return cluster.now < gang.resting_until
+        gang.remember(backoff_until=cluster.now + BACKOFF_AFTER_TIMEOUT)
+    return cluster.now < gang.memory.backoff_until
 
 
 def _size(pod: Pod) -> tuple[list[int], int, int]:
@@ -68,47 +69,42 @@ def _size(pod: Pod) -> tuple[list[int], int, int]:
     return devices, sum(want.memory for want in pod.ask), pod.requests.get("cpu", 0)
 
 
-def _attempt(cluster: Cluster, gang: Gang, pods: list[Pod], needed: int, writes: list[Write]) -> Standing:
+def _attempt(cluster: Cluster, gang: Gang, pods: list[Pod], needed: int) -> GangState:
     """One transaction, which places `needed` of these pods or changes nothing."""
     transaction = Transaction(cluster)
     unplaced = _allocate(cluster, transaction, pods, needed)
-    reclaimed = _make_room(cluster, transaction, unplaced, needed)
-    if len(transaction.seats) < needed:
+    _make_room(cluster, transaction, unplaced, needed)
+    if len(transaction.assignments) < needed:
         transaction.discard()
-        return Standing.NO_ROOM
-    if queues.is_over_capability(cluster, pods[0]):
-        transaction.discard()
-        return Standing.OVER_CAPABILITY
-    writes += transaction.commit()
-    gang.reclaiming |= reclaimed
-    return Standing.HOLDING if transaction.must_wait else Standing.ADMITTED
+        return GangState.NO_ROOM
+    transaction.commit()
+    if any(victim.queue != cluster.queue_of(pods[0]) for victim in transaction.victims):
+        gang.remember(reclaiming=True)
+    return GangState.HOLDING if transaction.must_wait else GangState.ADMITTED
 
 
 def _allocate(cluster: Cluster, transaction: Transaction, pods: list[Pod], needed: int) -> list[Pod]:
     """Use the room that is free. Returns the pods that found none."""
     unplaced = []
     for pod in pods:
-        if len(transaction.seats) == needed:
+        if len(transaction.assignments) == needed:
             break
-        if spot := fitting.find(cluster, pod, later=False):
-            transaction.allocate(pod, spot)
+        if placement := fitting.find(cluster, pod, later=False):
+            transaction.allocate(pod, placement)
         else:
             unplaced.append(pod)
     return unplaced
 
 
-def _make_room(cluster: Cluster, transaction: Transaction, pods: list[Pod], needed: int) -> bool:
-    """Use the room that is being freed, and then evict. Returns whether a victim is in another queue."""
-    reclaimed = False
+def _make_room(cluster: Cluster, transaction: Transaction, pods: list[Pod], needed: int) -> None:
+    """Use the room that is being freed, and then evict."""
     for index, pod in enumerate(pods):
-        short = needed - len(transaction.seats)
+        short = needed - len(transaction.assignments)
         if not 0 < short <= len(pods) - index:
             break
-        if spot := fitting.find(cluster, pod, later=True):
-            transaction.pipeline(pod, spot)
+        if placement := fitting.find(cluster, pod, later=True):
+            transaction.pipeline(pod, placement)
         elif eviction := victims.choose(cluster, pod, rest=pods[index : index + short]):
             for victim in eviction.victims:
                 transaction.evict(victim)
-                reclaimed |= victim.queue != cluster.queue_of(pod)
-            transaction.pipeline(pod, eviction.spot)
-    return reclaimed
+            transaction.pipeline(pod, eviction.placement)

@@ -1,48 +1,37 @@
 """Finding a node, and cards on it, for one pod. The first node that fits wins: policy is not the point here."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import chain
 
-from gpuconform_reference.scheduler import constraints
+from gpuconform_reference import affinity
 from gpuconform_reference.scheduler.cards import model as cards
 from gpuconform_reference.scheduler.cluster import Cluster
-from gpuconform_reference.scheduler.ledger import Host
-from gpuconform_reference.scheduler.objects import Pod
+from gpuconform_reference.scheduler.ledger import Placement
+from gpuconform_reference.scheduler.objects import Node, Pod
 
 
-class Spot(NamedTuple):
-    node: str
-    decision: cards.Decision
+def find(cluster: Cluster, pod: Pod, *, later: bool) -> Placement | None:
+    """Room that is free now or, with `later`, once the terminating pods have gone. A nominated node comes first."""
+    nominated = cluster.ledger.nodes.get(cluster.gangs[pod.gang].memory.nominations.get(pod.uid, pod.nominated))
+    for info in chain([nominated] if nominated else [], cluster.ledger.search_order()):
+        result = fit(cluster, pod, info.node, info.free_later if later else info.free_now)
+        if isinstance(result, Placement):
+            return result
+    return None
 
 
-def barrier(cluster: Cluster, pod: Pod, host: Host) -> str:
-    """Why no amount of free room would let the pod onto the node, or nothing."""
-    if host.node is None:
-        return "the node is gone"
-    if pod.ask and cluster.is_locked_by_another(host):
-        return "the node is locked"
-    return constraints.objection(pod.constraints, host.name, host.node)
-
-
-def fit(cluster: Cluster, pod: Pod, host: Host, free: Callable[[str], int]) -> Spot | str:
-    """A spot on this node, or the reason why there is none."""
-    if reason := barrier(cluster, pod, host):
-        return reason
+def fit(cluster: Cluster, pod: Pod, node: Node, free: Callable[[str], int]) -> Placement | str:
+    """A placement on this node, or the reason why there is none."""
     for name, amount in pod.requests.items():
         if amount > free(name):
             return f"too little {name} is free"
-    decision = cards.place(pod.ask, host.node.cards, free) if pod.ask and host.node else ()
-    return "no healthy card has room" if decision is None else Spot(host.name, decision)
-
-
-def find(cluster: Cluster, pod: Pod, *, later: bool) -> Spot | None:
-    """A spot that is free now or, with `later`, once the terminating pods have gone. A nominated node comes first."""
-
-    def spot_on(host: Host) -> Spot | None:
-        spot = fit(cluster, pod, host, host.free_later if later else host.free_now)
-        return spot if isinstance(spot, Spot) else None
-
-    nominated = cluster.ledger.hosts.get(cluster.gangs[pod.gang].nominations.get(pod.uid, pod.nominated))
-    if nominated and (spot := spot_on(nominated)):
-        return spot
-    return next(iter(cluster.ledger.search((pod.shape, later), spot_on)), None)
+    if not affinity.selects(pod.selector, node.labels):
+        return "the node selector does not match"
+    if not affinity.allows(pod.affinity, node.name, node.labels):
+        return "the node affinity does not match"
+    if taints := affinity.untolerated(node.taints, pod.tolerations):
+        return f"the taint {taints[0]} is not tolerated"
+    if pod.ask and cluster.is_locked_by_another(node):
+        return "the node is locked"
+    decision = cards.place(pod.ask, node.cards, free) if pod.ask else ()
+    return "no healthy card has room" if decision is None else Placement(node.name, decision)

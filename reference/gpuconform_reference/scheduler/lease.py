@@ -1,7 +1,8 @@
 """Leader election on a Lease.
 
 A replica starts its watches only once it leads, so it sees every bind of the leader before it. A leader that could not
-renew in time holds its writes back. If the Lease then turns out to be another's, the program starts over as a follower.
+renew in time holds back every write, retries included. If the Lease then turns out to be another's, the program starts
+over as a follower. The official client's leader election does not stop writes.
 """
 
 import logging
@@ -14,13 +15,14 @@ import time
 import uuid
 from datetime import UTC, datetime
 
-from gpuconform_reference.kube import ApiError, Client, Obj
+from gpuconform_reference.fields import Obj
+from gpuconform_reference.kube import ApiError, Client
 
 log = logging.getLogger(__name__)
 
 
 class Lease:
-    def __init__(self, client: Client, *, namespace: str, name: str, seconds: float) -> None:
+    def __init__(self, client: Client, namespace: str, name: str, seconds: float) -> None:
         self._client, self._name, self._seconds = client, name, seconds
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self._identity = f"{socket.gethostname()}_{os.getpid()}_{uuid.uuid4().hex[:8]}"
@@ -30,21 +32,21 @@ class Lease:
     def acquire(self) -> None:
         """Block until this replica leads, then keep renewing in the background."""
         while not self._safe_until:
-            self._try()
+            self._acquire_or_renew()
             time.sleep(0 if self._safe_until else self._seconds / 10)
         log.info("leading as %s", self._identity)
-        threading.Thread(target=self._keep, name="lease", daemon=True).start()
+        threading.Thread(target=self._keep_renewing, name="lease", daemon=True).start()
 
     def wait_until_safe(self) -> None:
         while time.monotonic() >= self._safe_until:
             time.sleep(0.02)
 
-    def _keep(self) -> None:
+    def _keep_renewing(self) -> None:
         while True:
             time.sleep(self._seconds / 5)
-            self._try()
+            self._acquire_or_renew()
 
-    def _try(self) -> None:
+    def _acquire_or_renew(self) -> None:
         started, path = time.monotonic(), f"{self._collection}/{self._name}"
         try:
             lease = self._client.find(path)
@@ -53,9 +55,9 @@ class Lease:
                 log.warning("no longer the leader; starting over")
                 os.execv(sys.executable, sys.orig_argv)
             if lease is None:
-                self._client.create(self._collection, {"metadata": {"name": self._name}, "spec": self._spec()})
+                self._client.request("POST", self._collection, {"metadata": {"name": self._name}, "spec": self._spec()})
             elif not holder or holder == self._identity or self._has_lapsed(lease):
-                self._client.replace(path, lease | {"spec": self._spec()})
+                self._client.request("PUT", path, lease | {"spec": self._spec()})
             else:
                 return
         except ApiError as error:

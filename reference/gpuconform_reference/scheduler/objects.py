@@ -2,14 +2,18 @@
 
 from typing import NamedTuple
 
-from gpuconform_reference.kube import Obj, key_of
-from gpuconform_reference.scheduler import amounts, styles
-from gpuconform_reference.scheduler.amounts import Amounts, Role
+from gpuconform_reference import affinity, resources
+from gpuconform_reference.fields import FINISHED, Obj, annotations, condition, dig, parse_time
+from gpuconform_reference.resources import Amounts, Role
 from gpuconform_reference.scheduler.cards import locks
 from gpuconform_reference.scheduler.cards import model as cards
+from gpuconform_reference.scheduler.gang_dialects import GangDialect, Spec, number
 from gpuconform_reference.scheduler.settings import Settings
 
-DISBANDING = "reference.gpuconform.dev/disbanding"
+ADMITTED = "reference.gpuconform.dev/admitted"
+"""On the members of a gang that has had its quorum, where no group object can say so."""
+
+DELETING = "reference.gpuconform.dev/deleting"
 """On the last member to go: the UIDs of all that are being deleted together, so that a restart finishes the job."""
 
 SYSTEM_PRIORITY = 2_000_000_000
@@ -21,30 +25,29 @@ class Pod(NamedTuple):
     name: str
     version: str
     created: str
+    annotations: dict[str, str]
     ours: bool
     gang: str
     """`namespace/name` of its gang. A plain pod is a gang of one, named by its UID."""
-    spec: styles.Spec | None
+    spec: Spec | None
     """None where the gang's spec is on a group object."""
     priority: int
     preempts: bool
-    protected: bool
     requests: Amounts
     containers: list[tuple[Role, Amounts]]
     ask: cards.Ask
-    constraints: Obj
-    shape: str
-    """Equal for pods that fit the same nodes."""
+    selector: dict[str, str]
+    affinity: list[Obj]
+    tolerations: list[Obj]
     node: str
+    bound_at: float
     decision: cards.Decision
-    unacknowledged: bool
     phase: str
     gated: bool
     terminating: bool
-    disbanding: tuple[str, ...]
     nominated: str
-    told: str
-    """The message of its `PodScheduled` condition."""
+    message: str
+    """Of its `PodScheduled` condition."""
 
     @property
     def plain(self) -> bool:
@@ -52,11 +55,16 @@ class Pod(NamedTuple):
 
     @property
     def finished(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
+        return self.phase in FINISHED
 
     @property
     def active(self) -> bool:
         return not self.finished and not self.terminating
+
+    @property
+    def protected(self) -> bool:
+        opted_out = self.annotations.get("volcano.sh/preemptable") == "false"
+        return opted_out or self.priority >= SYSTEM_PRIORITY or self.namespace == "kube-system"
 
     @property
     def path(self) -> str:
@@ -64,24 +72,26 @@ class Pod(NamedTuple):
 
 
 class Node(NamedTuple):
+    name: str
+    version: str
     labels: dict[str, str]
     taints: list[Obj]
     allocatable: Amounts
     cards: tuple[cards.Card, ...]
+    lock: locks.Lock | None
 
 
 class Group(NamedTuple):
     uid: str
     path: str
-    spec: styles.Spec
+    spec: Spec
     status: Obj
 
 
 class Queue(NamedTuple):
-    weight: int
-    open: bool
-    reclaimable: bool
-    capability: Amounts
+    weight: int = 1
+    open: bool = True
+    reclaimable: bool = True
 
 
 class PriorityClass(NamedTuple):
@@ -90,78 +100,72 @@ class PriorityClass(NamedTuple):
 
 
 def pod(obj: Obj, settings: Settings) -> Pod:
-    meta, spec, status = obj["metadata"], obj["spec"], obj.get("status", {})
-    annotations, node, phase = meta.get("annotations", {}), spec.get("nodeName", ""), status.get("phase", "Pending")
+    meta, spec, scheduled = obj["metadata"], obj["spec"], condition(obj, "PodScheduled")
     ours = spec.get("schedulerName") == settings.scheduler_name
     gang, declared = settings.gangs.membership(meta) if ours else ("", None)
-    containers = amounts.containers(spec)
-    requests = _requests(spec, containers, settings.shares.unlisted)
+    containers = resources.containers(spec)
     ask = settings.shares.ask(containers)
-    decision = settings.shares.read(annotations, ask) if ask and node else ()
-    constraints = {key: spec[key] for key in ("nodeSelector", "affinity", "tolerations") if key in spec and not node}
-    priority = spec.get("priority", 0)
+    requests = resources.peak(containers) | resources.parse(dig(spec, "resources", "requests"))
+    resources.add(requests, resources.parse(spec.get("overhead")) | {"pods": resources.UNIT})
     return Pod(
         uid=meta["uid"],
         namespace=meta["namespace"],
         name=meta["name"],
         version=meta["resourceVersion"],
         created=meta["creationTimestamp"],
+        annotations=annotations(obj),
         ours=ours,
         gang=f"{meta['namespace']}/{gang}" if gang else meta["uid"],
-        spec=declared if gang else styles.Spec(),
-        priority=priority,
+        spec=declared if gang else Spec(),
+        priority=spec.get("priority", 0),
         preempts=spec.get("preemptionPolicy") != "Never",
-        protected=priority >= SYSTEM_PRIORITY
-        or meta["namespace"] == "kube-system"
-        or annotations.get("volcano.sh/preemptable") == "false",
-        requests=requests,
-        containers=containers if ask else [],
+        requests={name: amount for name, amount in requests.items() if amount and name not in settings.shares.unlisted},
+        containers=containers,
         ask=ask,
-        constraints=constraints,
-        shape="" if node else repr((requests, ask, constraints)),
-        node=node,
-        decision=decision,
-        unacknowledged=bool(decision) and phase == "Pending" and not settings.shares.is_acknowledged(annotations),
-        phase=phase,
+        selector=spec.get("nodeSelector", {}),
+        affinity=affinity.required_terms(obj),
+        tolerations=spec.get("tolerations", []),
+        node=spec.get("nodeName", ""),
+        bound_at=parse_time(scheduled.get("lastTransitionTime") or meta["creationTimestamp"]),
+        decision=settings.shares.read(annotations(obj), ask) if ask else (),
+        phase=dig(obj, "status", "phase") or "Pending",
         gated=bool(spec.get("schedulingGates")),
         terminating="deletionTimestamp" in meta,
-        disbanding=tuple(annotations.get(DISBANDING, "").split()),
-        nominated=status.get("nominatedNodeName", ""),
-        told=next((c.get("message", "") for c in status.get("conditions", ()) if c["type"] == "PodScheduled"), ""),
+        nominated=dig(obj, "status", "nominatedNodeName") or "",
+        message=scheduled.get("message", ""),
     )
 
 
-def _requests(spec: Obj, containers: list[tuple[Role, Amounts]], unlisted: frozenset[str]) -> Amounts:
-    total = amounts.peak(containers) | amounts.parse(spec.get("resources", {}).get("requests"))
-    amounts.add(total, amounts.parse(spec.get("overhead")) | {"pods": amounts.UNIT})
-    return {name: amount for name, amount in total.items() if amount and name not in unlisted}
+def node(obj: Obj, settings: Settings) -> Node:
+    cordon = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+    return Node(
+        name=obj["metadata"]["name"],
+        version=obj["metadata"]["resourceVersion"],
+        labels=obj["metadata"].get("labels", {}),
+        taints=obj["spec"].get("taints", []) + ([cordon] if obj["spec"].get("unschedulable") else []),
+        allocatable=resources.parse(dig(obj, "status", "allocatable")),
+        cards=settings.shares.cards(obj),
+        lock=locks.read(obj, settings.lock_key),
+    )
 
 
-def node(obj: Obj, health: Obj, settings: Settings) -> tuple[Node, locks.Lock | None]:
-    spec = obj.get("spec", {})
-    taints = [taint for taint in spec.get("taints", ()) if taint["effect"] != "PreferNoSchedule"]
-    if spec.get("unschedulable"):
-        taints.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
-    allocatable = amounts.parse(obj.get("status", {}).get("allocatable"))
-    facts = Node(obj["metadata"].get("labels", {}), taints, allocatable, settings.shares.cards(obj, health))
-    return facts, locks.read(obj, settings.lock_key)
-
-
-def group(obj: Obj, style: styles.GangStyle) -> Group:
-    namespace, name = key_of(obj).split("/")
-    path = f"{style.groups.format(f'namespaces/{namespace}/')}/{name}"
-    return Group(obj["metadata"]["uid"], path, style.spec(obj.get("spec") or {}), obj.get("status") or {})
+def group(obj: Obj, dialect: GangDialect) -> Group:
+    meta = obj["metadata"]
+    path = dialect.groups.format(f"namespaces/{meta['namespace']}/") + f"/{meta['name']}"
+    return Group(meta["uid"], path, dialect.spec(obj.get("spec") or {}), obj.get("status") or {})
 
 
 def queue(obj: Obj) -> Queue:
-    spec = obj.get("spec") or {}
     return Queue(
-        weight=max(styles.number(spec.get("weight"), 1), 1),
-        open=(obj.get("status") or {}).get("state") not in ("Closed", "Closing"),
-        reclaimable=spec.get("reclaimable") is not False,
-        capability=amounts.parse(spec.get("capability")),
+        weight=max(number(dig(obj, "spec", "weight"), 1), 1),
+        open=dig(obj, "status", "state") not in ("Closed", "Closing"),
+        reclaimable=dig(obj, "spec", "reclaimable") is not False,
     )
 
 
 def priority_class(obj: Obj) -> PriorityClass:
     return PriorityClass(obj.get("value", 0), obj.get("preemptionPolicy") != "Never")
+
+
+def unhealthy_cards(config_map: Obj) -> list[str]:
+    return cards.indexes(dig(config_map, "data", "gpus") or "")

@@ -1,71 +1,60 @@
 """Saying why: pod conditions, nominated nodes, events and the group's status.
 
-A report is the difference between how a gang stands and what its objects show. It is made a moment after the change,
-so a gang whose members are just arriving causes no writes, and again whenever a write fails.
+A report is the difference between a gang's state and what its objects show. It waits until the state has lasted a
+moment, so a gang whose members are just arriving causes no writes.
 """
 
-from gpuconform_reference.kube import Obj
 from gpuconform_reference.scheduler import fitting
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
-from gpuconform_reference.scheduler.objects import Pod
-from gpuconform_reference.scheduler.styles import GangStyle, Standing
-from gpuconform_reference.scheduler.writes import Announce, Explain, Report, SetStatus
+from gpuconform_reference.scheduler.gang_dialects import GangDialect, GangState
+from gpuconform_reference.scheduler.objects import ADMITTED, Pod
+from gpuconform_reference.scheduler.writes import Event, Patch
 
 DELAY = 0.15
 
 
-def note(cluster: Cluster, gang: Gang) -> None:
-    cluster.unreported.setdefault(gang, cluster.now + DELAY)
-
-
-def reports(cluster: Cluster, limit: int) -> list[Report]:
-    """The reports that are due, up to about `limit`. The others keep, and may be moot by their turn."""
-    result: list[Report] = []
-    causes: dict[str, str] = {}
-    done = []
-    for gang, due in cluster.unreported.items():
-        if due > cluster.now or len(result) >= limit:
-            break
-        done.append(gang)
-        result += _report(cluster, gang, causes)
-    for gang in done:
-        del cluster.unreported[gang]
-    return result
-
-
-def _report(cluster: Cluster, gang: Gang, causes: dict[str, str]) -> list[Report]:
-    standing, style = gang.standing or Standing.ADMITTED, cluster.settings.gangs
-    pending = cluster.pending(gang)
-    result: list[Report] = []
+def report(cluster: Cluster, gang: Gang) -> None:
+    if cluster.now - gang.memory.state_since < DELAY:
+        return
+    state, pending = gang.memory.state or GangState.ADMITTED, cluster.pending(gang)
     for pod in pending:
-        message = standing.value + (_causes(cluster, pod, causes) if standing is Standing.NO_ROOM else "")
-        nominated = gang.nominations.get(pod.uid, "")
-        if (pod.told, pod.nominated) != (message, nominated):
-            result.append(Explain(pod, message, nominated))
-    if gang.standing and gang.announced is not standing:
-        gang.announced = standing
-        admitted = standing in (Standing.ADMITTED, Standing.REFILLED)
-        for pod in list(gang.members.values())[-1:] if admitted else pending:
-            if event := (GangStyle() if pod.plain else style).event(standing):
-                result.append(Announce(pod, *event, standing.value))
-    group = cluster.groups.get(gang.key)
-    if group and (gang.admitted or (pending and standing not in (Standing.ADMITTED, Standing.REFILLED))):
-        status = style.status(standing, admitted=bool(gang.admitted))
-        if not _shows(group.status, status):
-            result.append(SetStatus(gang.key, group, status))
-    return result
+        message = state.value + (_why_no_room(cluster, pod) if state is GangState.NO_ROOM else "")
+        _set_condition(cluster, pod, message, gang.memory.nominations.get(pod.uid, ""))
+    if gang.memory.announced is not gang.memory.state:
+        gang.remember(announced=state)
+        for pod in gang.members[-1:] if state.is_placed else pending:
+            if event := (GangDialect() if pod.plain else cluster.settings.gangs).event(state):
+                cluster.writes.append(Event(pod, *event, state.value))
+    if gang.memory.admitted or (pending and not state.is_placed):
+        _set_gang_status(cluster, gang, state)
 
 
-def _causes(cluster: Cluster, pod: Pod, known: dict[str, str]) -> str:
-    if pod.shape not in known:
-        fits = {fitting.fit(cluster, pod, host, host.free_now) for host in cluster.ledger.hosts.values() if host.node}
-        reasons = sorted(reason for reason in fits if isinstance(reason, str))
-        if len(reasons) < len(fits):
-            known[pod.shape] = " for the whole gang"
-        else:
-            known[pod.shape] = ": " + ("; ".join(reasons[:8]) or "there are no nodes")
-    return known[pod.shape]
+def _why_no_room(cluster: Cluster, pod: Pod) -> str:
+    results = {fitting.fit(cluster, pod, info.node, info.free_now) for info in cluster.ledger.nodes.values()}
+    reasons = sorted(result for result in results if isinstance(result, str))
+    if len(reasons) < len(results):
+        return " for the whole gang"
+    return ": " + ("; ".join(reasons[:8]) or "there are no nodes")
 
 
-def _shows(actual: Obj, wanted: Obj) -> bool:
-    return all(actual.get(key) == value for key, value in wanted.items())
+def _set_condition(cluster: Cluster, pod: Pod, message: str, nominated: str) -> None:
+    """Conditional on the pod's version, or it could land after the bind and call a bound pod unschedulable."""
+    if (pod.message, pod.nominated) != (message, nominated):
+        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+        status = {"conditions": [condition], "nominatedNodeName": nominated or None}
+        body = {"metadata": {"resourceVersion": pod.version}, "status": status}
+        cluster.writes.append(Patch(f"{pod.path}/status", body, "strategic-merge"))
+
+
+def _set_gang_status(cluster: Cluster, gang: Gang, state: GangState) -> None:
+    """A restart reads from this whether the gang was admitted. With no group object, the members have to say it."""
+    if group := cluster.snapshot.groups.get(gang.key):
+        status = cluster.settings.gangs.status(state, admitted=bool(gang.memory.admitted))
+        if any(group.status.get(key) != value for key, value in status.items()):
+            cluster.writes.append(Patch(f"{group.path}/status", {"metadata": {"uid": group.uid}, "status": status}))
+    elif gang.memory.admitted:
+        for pod in gang.members:
+            if pod.node and pod.active and not pod.plain and ADMITTED not in pod.annotations:
+                cluster.writes.append(
+                    Patch(pod.path, {"metadata": {"uid": pod.uid, "annotations": {ADMITTED: "true"}}})
+                )

@@ -1,88 +1,59 @@
-"""One round of decisions: from the cluster as it is known to the writes that follow. No I/O, and no clock.
+"""One round of decisions: a pure function from a snapshot to writes. No I/O, and no clock.
 
-A round looks only at the gangs that changed. Waiting gangs are tried again when room may have appeared. Held room is
-given up and claimed afresh in such a round, in order of precedence, so a hold never keeps out a more urgent gang.
+Every round tries every waiting gang, so no wake-up can be missed. Only a pod whose Binding is sent keeps its room from
+one round to the next. All other room is claimed afresh in order of precedence, so a hold can neither leak nor keep out
+a more urgent gang.
 """
 
 from gpuconform_reference.scheduler import admission, binding, removal, reporting
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
-from gpuconform_reference.scheduler.styles import Standing
+from gpuconform_reference.scheduler.gang_dialects import GangState
+from gpuconform_reference.scheduler.settings import Settings
+from gpuconform_reference.scheduler.snapshot import Memory, Snapshot
 from gpuconform_reference.scheduler.writes import Write
 
 
-def tick(cluster: Cluster) -> None:
-    """Time has passed: look again at whatever can expire."""
-    cluster.changed |= cluster.timed
-    cluster.stirred |= cluster.watched
-    for name in cluster.watched:
-        host = cluster.ledger.hosts.get(name)
-        if host and host.lock and not host.lock.owner and not cluster.is_locked_by_another(host):
-            cluster.reopen(name)
-    cluster.watched = set()
+def decide(snapshot: Snapshot, memory: Memory, settings: Settings) -> tuple[list[Write], Memory]:
+    cluster = Cluster(snapshot, memory, settings)
+    removal.note_deletions(cluster, memory)
+    waiting = []
+    for gang in cluster.gangs.values():
+        removal.note_progress(cluster, gang)
+        removal.remove_members(cluster, gang)
+        if cluster.pending(gang):
+            waiting.append(gang)
+        elif gang.memory.nominations:
+            gang.remember(nominations={}, holding_since=None, reclaiming=False)
+    for gang in sorted(waiting, key=lambda gang: _precedence(cluster, gang)):
+        _note_attempt(cluster, gang, admission.admit(cluster, gang))
+    for info in cluster.ledger.nodes.values():
+        binding.dispatch(cluster, info)
+    for gang in cluster.gangs.values():
+        reporting.report(cluster, gang)
+    return cluster.writes, cluster.memory()
 
 
-def decide(cluster: Cluster) -> list[Write]:
-    writes: list[Write] = []
-    changed, cluster.changed = cluster.changed, set()
-    for gang in changed:
-        writes += removal.removals(cluster, gang)
-        reporting.note(cluster, gang)
-    due = {gang for gang in changed if gang in cluster.waiting or cluster.pending(gang)}
-    if cluster.room_changed or (due and cluster.holding):
-        cluster.room_changed = False
-        due |= cluster.waiting
-        _drop_holds(cluster)
-    for gang in sorted(due, key=lambda gang: _precedence(cluster, gang)):
-        standing = admission.admit(cluster, gang, writes) if cluster.pending(gang) else None
-        _record(cluster, gang, standing)
-    stirred, cluster.stirred = cluster.stirred, set()
-    for name in stirred:
-        if host := cluster.ledger.hosts.get(name):
-            writes += binding.dispatch(cluster, host)
-    return writes
-
-
-def _drop_holds(cluster: Cluster) -> None:
-    for gang in cluster.holding:
-        for uid in gang.nominations:
-            if (seat := cluster.ledger.seats.get(uid)) and seat.tentative:
-                cluster.ledger.put(uid, None)
-    cluster.holding.clear()
-
-
-def _precedence(cluster: Cluster, gang: Gang) -> tuple[bool, bool, int, bool, str, str]:
+def _precedence(cluster: Cluster, gang: Gang) -> tuple[bool, bool, int, bool, str]:
     """A half-admitted gang is finished first. Reclaimed room must not go back to its old queue, whatever priority."""
-    members = gang.members.values()
     return (
         not removal.is_half_admitted(cluster, gang),
-        not gang.reclaiming,
-        -max((cluster.class_of(pod).value for pod in members), default=0),
-        not gang.nominations,
-        min((pod.created for pod in members), default=""),
-        gang.key,
+        not gang.memory.reclaiming,
+        -max(cluster.class_of(pod).value for pod in gang.members),
+        not gang.memory.nominations,
+        min(pod.created for pod in gang.members),
     )
 
 
-def _record(cluster: Cluster, gang: Gang, standing: Standing | None) -> None:
-    """Remember how the attempt ended, and what has to wake the gang."""
-    pending, seats = cluster.pending(gang), cluster.ledger.seats
-    nominations = {pod.uid: seats[pod.uid].node for pod in pending if pod.uid in seats}
-    if (standing, nominations) != (gang.standing, gang.nominations):
-        reporting.note(cluster, gang)
-    gang.standing, gang.nominations = standing, nominations
-    if not nominations:
-        gang.holding_since, gang.reclaiming = None, False
-    elif gang.holding_since is None:
-        gang.holding_since = cluster.now
-    stuck = bool(pending) and not nominations and removal.is_half_admitted(cluster, gang)
-    if stuck:
-        cluster.stall(gang)
-    _include(cluster.waiting, gang, bool(pending))
-    _include(cluster.holding, gang, bool(nominations))
-    _include(cluster.timed, gang, stuck or bool(nominations) or standing is Standing.TIMED_OUT)
-    if standing in (Standing.ADMITTED, Standing.REFILLED) and pending:
-        cluster.changed.add(gang)  # its surplus members have yet to learn that it is full
-
-
-def _include(gangs: set[Gang], gang: Gang, included: bool) -> None:
-    (gangs.add if included else gangs.discard)(gang)
+def _note_attempt(cluster: Cluster, gang: Gang, state: GangState) -> None:
+    assignments = filter(None, (cluster.ledger.assignments.get(pod.uid) for pod in gang.members))
+    nominations = {each.pod.uid: each.node for each in assignments if not each.pod.node}
+    holds = any(pod.uid in nominations for pod in cluster.pending(gang))
+    gang.remember(
+        state=state,
+        state_since=gang.memory.state_since if state is gang.memory.state else cluster.now,
+        nominations=nominations,
+        holding_since=(gang.memory.holding_since or cluster.now) if holds else None,
+        reclaiming=gang.memory.reclaiming and bool(nominations),
+    )
+    if not holds and removal.is_half_admitted(cluster, gang):
+        removal.note_failure(cluster, gang)

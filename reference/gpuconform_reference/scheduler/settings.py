@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from gpuconform_reference.scheduler.cards.model import ShareDialect
-from gpuconform_reference.scheduler.styles import GangStyle, Volcano
+from gpuconform_reference.scheduler.gang_dialects import GangDialect, Volcano
 
 
 @dataclass(frozen=True)
 class Settings:
     scheduler_name: str = "gpuconform-reference"
-    gangs: GangStyle = field(default_factory=Volcano)
+    gangs: GangDialect = field(default_factory=Volcano)
     shares: ShareDialect = field(default_factory=ShareDialect)
     node_lock: bool = True
     lock_expiry: float = 300

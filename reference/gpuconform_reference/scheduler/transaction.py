@@ -1,60 +1,48 @@
 """Placement as a transaction: evict, pipeline and allocate steps, committed together or undone newest first.
 
-Each step changes the ledger at once, so later steps see it. Nothing leaves the process before `commit`.
+Each step changes the ledger at once, so later steps see it. No write is asked for before `commit`.
 """
 
 from gpuconform_reference.scheduler.cluster import Cluster
-from gpuconform_reference.scheduler.fitting import Spot
-from gpuconform_reference.scheduler.ledger import Seat, Stage
+from gpuconform_reference.scheduler.ledger import Assignment, Placement, Stage
 from gpuconform_reference.scheduler.objects import Pod
-from gpuconform_reference.scheduler.writes import Delete
 
 
 class Transaction:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._undo: list[tuple[str, Seat | None]] = []
-        self._victims: dict[str, list[Pod]] = {}
-        self.seats: list[Seat] = []
+        self._undo: list[tuple[str, Assignment | None]] = []
+        self.victims: list[Assignment] = []
+        self.assignments: list[Assignment] = []
 
     @property
     def must_wait(self) -> bool:
-        return any(seat.stage is Stage.PIPELINED for seat in self.seats)
+        return any(each.stage is Stage.PIPELINED for each in self.assignments)
 
-    def evict(self, victim: Seat) -> None:
-        self._step(victim._replace(leaving=True))
-        self._victims.setdefault(victim.pod.gang, []).append(victim.pod)
+    def evict(self, victim: Assignment) -> None:
+        self.victims.append(self._step(victim._replace(leaving=True)))
 
-    def pipeline(self, pod: Pod, spot: Spot) -> None:
+    def pipeline(self, pod: Pod, placement: Placement) -> None:
         """Claim room that is being freed."""
-        self.seats.append(self._step(self._cluster.seat_for(pod, spot.node, spot.decision, Stage.PIPELINED)))
+        self.assignments.append(self._step(self._cluster.assignment(pod, placement, Stage.PIPELINED)))
 
-    def allocate(self, pod: Pod, spot: Spot) -> None:
+    def allocate(self, pod: Pod, placement: Placement) -> None:
         """Claim room that is free."""
-        self.seats.append(self._step(self._cluster.seat_for(pod, spot.node, spot.decision, Stage.HELD)))
+        self.assignments.append(self._step(self._cluster.assignment(pod, placement, Stage.RESERVED)))
 
     def discard(self) -> None:
         for uid, before in reversed(self._undo):
             self._cluster.ledger.put(uid, before)
 
-    def commit(self) -> list[Delete]:
-        """Evict the victims. Queue the binds too, unless some pod has to wait: then all the room is only held."""
-        cluster = self._cluster
+    def commit(self) -> None:
+        """Evict the victims, gang by gang. Queue the binds too, unless some pod has to wait: then room is only held."""
+        for gang in dict.fromkeys(victim.pod.gang for victim in self.victims):
+            pods = [victim.pod for victim in self.victims if victim.pod.gang == gang]
+            self._cluster.delete(pods, "Evict", f"evicted to make room for {self.assignments[0].pod.name}")
         if not self.must_wait:
-            for seat in self.seats:
-                cluster.ledger.put(seat.pod.uid, seat._replace(stage=Stage.QUEUED))
-                cluster.stirred.add(seat.node)
-        return [
-            doom(cluster, pods, "Evict", f"evicted to make room for {self.seats[0].pod.name}")
-            for pods in self._victims.values()
-        ]
+            for each in self.assignments:
+                self._cluster.ledger.put(each.pod.uid, each._replace(stage=Stage.QUEUED))
 
-    def _step(self, seat: Seat) -> Seat:
-        self._undo.append((seat.pod.uid, self._cluster.ledger.put(seat.pod.uid, seat)))
-        return seat
-
-
-def doom(cluster: Cluster, pods: list[Pod], reason: str, message: str) -> Delete:
-    for pod in pods:
-        cluster.set_doomed(pod.uid, True)
-    return Delete(tuple(sorted(pods, key=lambda pod: (bool(pod.disbanding), pod.name))), reason, message)
+    def _step(self, assignment: Assignment) -> Assignment:
+        self._undo.append((assignment.pod.uid, self._cluster.ledger.put(assignment.pod.uid, assignment)))
+        return assignment

@@ -2,104 +2,100 @@
 
 Preemption takes pods of lower priority from the pod's own queue. Reclaim takes pods of any priority from a queue for
 as long as it is above its share. A victim's gang keeps its quorum or goes as a whole, and no victim is taken that the
-pod could do without.
+pod could do without. So the answer for one node depends on pods on others, and is never kept for a later round.
 """
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from gpuconform_reference.scheduler import amounts, fitting, queues
+from gpuconform_reference import resources
+from gpuconform_reference.scheduler import fitting, queues
 from gpuconform_reference.scheduler.cluster import NO_QUEUE, Cluster
-from gpuconform_reference.scheduler.fitting import Spot
-from gpuconform_reference.scheduler.ledger import Host, Seat
+from gpuconform_reference.scheduler.ledger import Assignment, NodeInfo, Placement, Stage
 from gpuconform_reference.scheduler.objects import Pod
 
 NODES_COMPARED = 8
 
 
 class Eviction(NamedTuple):
-    spot: Spot
-    victims: list[Seat]
+    placement: Placement
+    victims: list[Assignment]
 
 
 def choose(cluster: Cluster, pod: Pod, *, rest: Sequence[Pod]) -> Eviction | None:
     """The cheapest eviction among a few nodes. `rest` is every member that still has to be placed, this one too."""
     if not cluster.class_of(pod).preempts:
         return None
-    search = _Search(cluster, pod, rest)
-    if not search.excess and all(priority >= search.priority for priority in cluster.ledger.priorities):
-        return None
-    question = pod.shape, search.priority, search.queue, repr(search.excess)
-    options = cluster.ledger.search(question, search.on, NODES_COMPARED)
-    return min(options, key=_cost, default=None)
+    options = filter(None, map(Search(cluster, pod, rest).on, cluster.ledger.search_order()))
+    return min(islice(options, NODES_COMPARED), key=_cost, default=None)
 
 
 def _cost(eviction: Eviction) -> tuple[int, int]:
-    return max((seat.priority for seat in eviction.victims), default=0), len(eviction.victims)
+    return max(victim.priority for victim in eviction.victims), len(eviction.victims)
 
 
-class _Search:
+class Search:
     def __init__(self, cluster: Cluster, pod: Pod, rest: Sequence[Pod]) -> None:
         self.cluster, self.pod = cluster, pod
         self.priority, self.queue = cluster.class_of(pod).value, cluster.queue_of(pod)
         self.excess = queues.reclaimable(cluster, self.queue, rest)
 
-    def on(self, host: Host) -> Eviction | None:
+    def on(self, info: NodeInfo) -> Eviction | None:
         """Add victims, cheapest first, until the pod fits. Then spare each one that turns out not to matter."""
-        if fitting.barrier(self.cluster, self.pod, host):
-            return None
-        picks: list[Seat] = []
+        picks: list[Assignment] = []
         eviction = None
-        for seat in sorted(filter(self._is_eligible, host.seats.values()), key=self._order):
-            if self._may_add(seat, picks):
-                picks.append(seat)
-                if eviction := self._try(host, picks):
+        for candidate in sorted(filter(self._is_eligible, info.assignments.values()), key=self._order):
+            if self._may_add(candidate, picks):
+                picks.append(candidate)
+                if eviction := self._try(info, picks):
                     break
         if not eviction:
             return None
-        for seat in reversed(picks[:-1]):
-            fewer = [pick for pick in picks if pick is not seat]
-            if cheaper := self._try(host, fewer):
+        for candidate in reversed(picks[:-1]):
+            fewer = [pick for pick in picks if pick is not candidate]
+            if cheaper := self._try(info, fewer):
                 picks, eviction = fewer, cheaper
         return eviction
 
-    def _is_eligible(self, seat: Seat) -> bool:
-        if seat.leaving or seat.tentative or seat.pod.protected or seat.pod.gang == self.pod.gang:
+    def _is_eligible(self, victim: Assignment) -> bool:
+        """A pod that is not bound is never deleted: it gives up its room by coming later in the next round."""
+        if victim.stage is not Stage.BOUND or victim.leaving or victim.pod.protected:
             return False
-        if seat.queue in (self.queue, NO_QUEUE):
-            return seat.priority < self.priority
-        return seat.queue in self.excess
+        if victim.queue in (self.queue, NO_QUEUE):
+            return victim.priority < self.priority and victim.pod.gang != self.pod.gang
+        return victim.queue in self.excess
 
-    def _order(self, seat: Seat) -> tuple[int, int, str]:
-        return seat.priority, len(self._with_gangs([seat])), seat.pod.uid
+    def _order(self, victim: Assignment) -> tuple[int, int, str]:
+        return victim.priority, len(self._with_gangs([victim])), victim.pod.uid
 
-    def _may_add(self, seat: Seat, picks: list[Seat]) -> bool:
-        if not all(map(self._is_eligible, self._with_gangs([*picks, seat]))):
+    def _may_add(self, victim: Assignment, picks: list[Assignment]) -> bool:
+        if not all(map(self._is_eligible, self._with_gangs([*picks, victim]))):
             return False
-        if seat.queue not in self.excess:
+        if victim.queue not in self.excess:
             return True
-        taken = [victim.pod.requests for victim in self._with_gangs(picks) if victim.queue == seat.queue]
+        taken = [each.pod.requests for each in self._with_gangs(picks) if each.queue == victim.queue]
         return any(
-            resource in seat.pod.requests and sum(requests.get(resource, 0) for requests in taken) < beyond
-            for resource, beyond in self.excess[seat.queue].items()
+            resource in victim.pod.requests and sum(requests.get(resource, 0) for requests in taken) < beyond
+            for resource, beyond in self.excess[victim.queue].items()
         )
 
-    def _with_gangs(self, picks: list[Seat]) -> list[Seat]:
+    def _with_gangs(self, picks: list[Assignment]) -> list[Assignment]:
         """The picks, and the rest of each gang that they would leave short of its quorum."""
-        victims = {seat.pod.uid: seat for seat in picks}
-        for key, count in Counter(seat.pod.gang for seat in picks).items():
+        victims = {pick.pod.uid: pick for pick in picks}
+        for key, count in Counter(pick.pod.gang for pick in picks).items():
             gang = self.cluster.gangs[key]
             placed = self.cluster.placed(gang)
             if len(placed) - count < self.cluster.quorum(gang):
-                victims.update((seat.pod.uid, seat) for seat in placed)
+                victims.update((each.pod.uid, each) for each in placed)
         return list(victims.values())
 
-    def _try(self, host: Host, picks: list[Seat]) -> Eviction | None:
+    def _try(self, info: NodeInfo, picks: list[Assignment]) -> Eviction | None:
         victims = self._with_gangs(picks)
-        freed: amounts.Amounts = {}
-        for seat in victims:
-            if seat.node == host.name:
-                amounts.add(freed, seat.charge)
-        spot = fitting.fit(self.cluster, self.pod, host, lambda name: host.free_later(name) + freed.get(name, 0))
-        return Eviction(spot, victims) if isinstance(spot, Spot) else None
+        freed: resources.Amounts = {}
+        for victim in victims:
+            if victim.node == info.node.name:
+                resources.add(freed, victim.charge)
+        result = fitting.fit(self.cluster, self.pod, info.node, lambda name: info.free_later(name) + freed.get(name, 0))
+        return Eviction(result, victims) if isinstance(result, Placement) else None

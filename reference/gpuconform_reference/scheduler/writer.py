@@ -4,15 +4,14 @@ import logging
 import time
 import uuid
 from contextlib import suppress
-from datetime import UTC, datetime
 
-from gpuconform_reference.kube import ApiError, Client, Obj
+from gpuconform_reference.fields import format_time
+from gpuconform_reference.kube import ApiError, Client
 from gpuconform_reference.scheduler.cards import locks
-from gpuconform_reference.scheduler.objects import DISBANDING
-from gpuconform_reference.scheduler.writes import Announce, Bind, Delete, Explain, SetStatus, Unlock, Write
+from gpuconform_reference.scheduler.objects import DELETING, Pod
+from gpuconform_reference.scheduler.writes import Bind, Delete, Event, Patch, Write
 
 OUTCOME_UNKNOWN = (0, 504)
-LOCK_ATTEMPTS = 3
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +19,6 @@ log = logging.getLogger(__name__)
 class Writer:
     def __init__(self, client: Client, scheduler_name: str) -> None:
         self._client, self._name = client, scheduler_name
-        self._status_path = "/status"
 
     def send(self, write: Write) -> None:
         match write:
@@ -28,89 +26,61 @@ class Writer:
                 self._bind(write)
             case Delete():
                 self._delete(write)
-            case Unlock():
-                self._unlock(write.node, write.lock)
-            case Explain():
-                self._explain(write)
-            case Announce():
-                self._announce(write)
-            case SetStatus():
-                self._set_status(write)
+            case Event():
+                self._create_event(write)
+            case Patch():
+                self._patch(write)
 
     def _bind(self, bind: Bind) -> None:
         """The pod's room is given up only once it is certain that the pod is not bound."""
         if bind.lock:
             self._lock(bind.node, bind.lock, bind.breaks)
-        pod = bind.pod
-        metadata = {"name": pod.name, "uid": pod.uid, "annotations": bind.annotations}
+        metadata = {"name": bind.pod.name, "uid": bind.pod.uid, "annotations": bind.annotations}
         binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": bind.node}}
-        in_doubt = False
         while True:
             try:
-                self._client.create(f"{pod.path}/binding", binding, once=True)
+                self._client.request_once("POST", f"{bind.pod.path}/binding", binding)
                 return
             except ApiError as error:
-                in_doubt = in_doubt or error.status in OUTCOME_UNKNOWN or error.status >= 500
-                if in_doubt and self._is_bound(bind):
+                if self._is_bound(bind.pod):
                     return
                 if error.status not in OUTCOME_UNKNOWN:
                     raise
             time.sleep(0.1)
 
-    def _is_bound(self, bind: Bind) -> bool:
+    def _is_bound(self, pod: Pod) -> bool:
         while True:
             with suppress(ApiError):
-                found = self._client.find(bind.pod.path)
-                return bool(found and found["metadata"]["uid"] == bind.pod.uid and found["spec"].get("nodeName"))
+                found = self._client.find(pod.path)
+                return bool(found and found["metadata"]["uid"] == pod.uid and found["spec"].get("nodeName"))
             time.sleep(0.1)
 
     def _lock(self, name: str, lock: locks.Lock, breaks: locks.Lock | None) -> None:
         """Written against a fresh version of the node, and over no lock but the one that the round judged dead."""
-        path = f"/api/v1/nodes/{name}"
-        for _ in range(LOCK_ATTEMPTS):
-            node = self._client.get(path)
-            present = locks.read(node, lock.key)
-            if present and present.owner == lock.owner:
-                return
-            if present and present != breaks and present.holder != lock.holder:
-                break
-            annotations = {lock.key: lock.value, locks.OWNER: lock.owner}
-            version = node["metadata"]["resourceVersion"]
-            try:
-                self._client.patch(path, {"metadata": {"resourceVersion": version, "annotations": annotations}})
-                return
-            except ApiError as error:
-                if error.status != 409:
-                    raise
-        raise ApiError(409, f"the lock of node {name} is taken")
-
-    def _unlock(self, name: str, lock: locks.Lock) -> None:
-        node = self._client.find(f"/api/v1/nodes/{name}")
-        if node and locks.read(node, lock.key) == lock:
-            metadata = {"resourceVersion": node["metadata"]["resourceVersion"]}
-            metadata["annotations"] = {lock.key: None, locks.OWNER: None}
-            self._client.patch(f"/api/v1/nodes/{name}", {"metadata": metadata})
+        node = self._client.get(f"/api/v1/nodes/{name}")
+        present = locks.read(node, lock.key)
+        if present and present != breaks and present.holder != lock.holder:
+            raise ApiError(409, f"the lock of node {name} is taken")
+        annotations = {lock.key: lock.value, locks.OWNER: lock.owner}
+        metadata = {"resourceVersion": node["metadata"]["resourceVersion"], "annotations": annotations}
+        self._client.patch(f"/api/v1/nodes/{name}", {"metadata": metadata})
 
     def _delete(self, delete: Delete) -> None:
         last = delete.pods[-1]
         if len(delete.pods) > 1:
-            listing = {DISBANDING: " ".join(pod.uid for pod in delete.pods)}
+            listing = {DELETING: " ".join(pod.uid for pod in delete.pods)}
             self._client.patch(last.path, {"metadata": {"uid": last.uid, "annotations": listing}})
         for pod in delete.pods:
-            self._client.delete(pod.path, pod.uid)
+            self._client.delete(pod.path, {"uid": pod.uid})
             log.info("%s/%s: %s", pod.namespace, pod.name, delete.message)
+        with suppress(ApiError):
+            for pod in delete.pods:
+                self._create_event(Event(pod, "Warning", delete.reason, delete.message))
 
-    def _explain(self, explain: Explain) -> None:
-        """Conditional on the pod's version, or it could land after the bind and call a bound pod unschedulable."""
-        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": explain.message}
-        status = {"conditions": [condition], "nominatedNodeName": explain.nominated or None}
-        patch = {"metadata": {"resourceVersion": explain.pod.version}, "status": status}
-        self._client.patch(f"{explain.pod.path}/status", patch, "strategic-merge")
-
-    def _announce(self, event: Announce) -> None:
-        pod, now = event.pod, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    def _create_event(self, event: Event) -> None:
+        pod, now = event.pod, format_time(time.time())
         subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
-        body: Obj = {
+        body = {
             "metadata": {"name": str(uuid.uuid4())},
             "involvedObject": subject,
             "type": event.type,
@@ -119,16 +89,14 @@ class Writer:
             "source": {"component": self._name},
             "firstTimestamp": now,
             "lastTimestamp": now,
-            "count": 1,
         }
-        self._client.create(f"/api/v1/namespaces/{pod.namespace}/events", body)
+        self._client.request("POST", f"/api/v1/namespaces/{pod.namespace}/events", body)
 
-    def _set_status(self, write: SetStatus) -> None:
-        patch = {"metadata": {"uid": write.group.uid}, "status": write.status}
+    def _patch(self, patch: Patch) -> None:
+        """Volcano's PodGroup has a status subresource in some releases. The bundled dialect's has none."""
         try:
-            self._client.patch(write.group.path + self._status_path, patch)
+            self._client.patch(patch.path, patch.body, patch.kind)
         except ApiError as error:
-            if error.status != 404 or not self._status_path:
+            if error.status != 404 or "/podgroups/" not in patch.path:
                 raise
-            self._client.patch(write.group.path, patch)  # older CRDs have no status subresource
-            self._status_path = ""
+            self._client.patch(patch.path.removesuffix("/status"), patch.body, patch.kind)

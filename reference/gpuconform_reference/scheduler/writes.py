@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from gpuconform_reference.kube import Obj
+from gpuconform_reference.fields import Obj
 from gpuconform_reference.scheduler.cards.locks import Lock
-from gpuconform_reference.scheduler.objects import Group, Pod
+from gpuconform_reference.scheduler.objects import Pod
 
 
 class Bind(NamedTuple):
@@ -25,29 +25,19 @@ class Delete(NamedTuple):
     message: str
 
 
-class Unlock(NamedTuple):
-    node: str
-    lock: Lock
-
-
-class Explain(NamedTuple):
-    pod: Pod
-    message: str
-    nominated: str
-
-
-class Announce(NamedTuple):
+class Event(NamedTuple):
     pod: Pod
     type: str
     reason: str
     message: str
 
 
-class SetStatus(NamedTuple):
-    gang: str
-    group: Group
-    status: Obj
+class Patch(NamedTuple):
+    """Every round asks for it again, until the object shows it."""
+
+    path: str
+    body: Obj
+    kind: str = "merge"
 
 
-Report = Explain | Announce | SetStatus
-Write = Bind | Delete | Unlock | Report
+Write = Bind | Delete | Event | Patch

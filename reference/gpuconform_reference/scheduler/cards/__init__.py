@@ -5,4 +5,4 @@ from gpuconform_reference.scheduler.cards.hami import Hami
 from gpuconform_reference.scheduler.cards.model import ShareDialect
 from gpuconform_reference.scheduler.cards.volcano import Volcano
 
-DIALECTS: dict[str, type[ShareDialect]] = {"volcano": Volcano, "aliyun": Aliyun, "hami": Hami, "none": ShareDialect}
+SHARE_DIALECTS = {"volcano": Volcano, "aliyun": Aliyun, "hami": Hami, "none": ShareDialect}

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpuconform_reference.kube import Obj
-from gpuconform_reference.scheduler import amounts
-from gpuconform_reference.scheduler.amounts import Amounts, Role
+from gpuconform_reference import resources
+from gpuconform_reference.fields import Obj
+from gpuconform_reference.resources import Amounts, Role, whole
 from gpuconform_reference.scheduler.cards import model
 from gpuconform_reference.scheduler.cards.model import Ask, Card, Decision, Placed, Slice, Want
 
@@ -15,11 +15,11 @@ PREFIX = "ALIYUN_COM_GPU_MEM_"
 class Aliyun(model.ShareDialect):
     health_prefix = "unhealthy-gpu-"
 
-    def cards(self, node: Obj, health: Obj) -> tuple[Card, ...]:
-        return model.equal_cards(node, count="aliyun.com/gpu-count", memory=MEMORY, unhealthy=health.get("gpus", ""))
+    def cards(self, node: Obj) -> tuple[Card, ...]:
+        return model.equal_cards(node, count="aliyun.com/gpu-count", memory=MEMORY)
 
     def ask(self, containers: Sequence[tuple[Role, Amounts]]) -> Ask:
-        memory = model.whole(amounts.peak(containers), MEMORY)
+        memory = whole(resources.peak(containers), MEMORY)
         return (Want(memory=memory),) if memory else ()
 
     def read(self, annotations: Obj, ask: Ask) -> Decision:
@@ -28,7 +28,7 @@ class Aliyun(model.ShareDialect):
 
     def write(self, pod: Placed, now: float) -> dict[str, str]:
         [[piece]] = pod.decision
-        app_sum = sum(model.whole(requests, MEMORY) for role, requests in pod.containers if role == "app")
+        app_sum = sum(whole(requests, MEMORY) for role, requests in pod.containers if role == "app")
         return {
             f"{PREFIX}IDX": piece.card,
             f"{PREFIX}POD": str(app_sum or piece.memory),

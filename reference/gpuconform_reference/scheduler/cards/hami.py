@@ -1,12 +1,11 @@
 """HAMi's dialect: each container gets memory and cores on cards of its own choosing, by UUID, with a node lock."""
 
+import json
 import re
 from collections.abc import Sequence
 
-import orjson
-
-from gpuconform_reference.kube import Obj
-from gpuconform_reference.scheduler.amounts import Amounts, Role
+from gpuconform_reference.fields import Obj
+from gpuconform_reference.resources import Amounts, Role, whole
 from gpuconform_reference.scheduler.cards import model
 from gpuconform_reference.scheduler.cards.model import Ask, Card, Decision, Placed, Slice, Want
 
@@ -22,10 +21,10 @@ class Hami(model.ShareDialect):
     unlisted = frozenset({MEMORY, PERCENT, CORES})
     lock_key = "hami.io/mutex.lock"
 
-    def cards(self, node: Obj, health: Obj) -> tuple[Card, ...]:
+    def cards(self, node: Obj) -> tuple[Card, ...]:
         register = node["metadata"].get("annotations", {}).get("hami.io/node-nvidia-register", "[]")
         try:
-            return tuple(_card(entry) for entry in orjson.loads(register))
+            return tuple(_card(entry) for entry in json.loads(register))
         except (ValueError, TypeError, KeyError):
             return ()
 
@@ -73,7 +72,7 @@ def _card(entry: Obj) -> Card:
 
 
 def _want(role: Role, requests: Amounts) -> Want:
-    count, memory, percent, cores = (model.whole(requests, name) for name in (COUNT, MEMORY, PERCENT, CORES))
+    count, memory, percent, cores = (whole(requests, name) for name in (COUNT, MEMORY, PERCENT, CORES))
     return Want(
         role,
         cards=count or int(bool(memory or percent or cores)),

@@ -4,11 +4,9 @@ Volcano's lock names no owner, so a scheduler killed between lock and bind would
 A second annotation therefore says which pod a lock of ours is for. It counts only while it quotes the lock's value.
 """
 
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-from gpuconform_reference.kube import Obj
-from gpuconform_reference.scheduler.cards.model import ShareDialect
+from gpuconform_reference.fields import Obj, annotations, parse_time
 
 OWNER = "reference.gpuconform.dev/lock-owner"
 
@@ -26,18 +24,12 @@ class Lock(NamedTuple):
 
 
 def read(node: Obj, key: str) -> Lock | None:
-    annotations = node["metadata"].get("annotations", {})
-    value, owner = annotations.get(key), annotations.get(OWNER, "")
+    """A lock with no readable time counts as expired."""
+    value, owner = annotations(node).get(key), annotations(node).get(OWNER, "")
     if not value:
         return None
-    try:
-        taken = datetime.fromisoformat(value.partition(",")[0]).timestamp()
-    except ValueError:
-        taken = 0  # a lock with no readable time would never expire
-    return Lock(key, value, taken, owner if owner.endswith(f" {value}") else "")
+    return Lock(key, value, parse_time(value.partition(",")[0]), owner if owner.endswith(f" {value}") else "")
 
 
-def new(dialect: ShareDialect, *, uid: str, namespace: str, name: str, now: float) -> Lock:
-    stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    value = dialect.lock_value(stamp, namespace, name)
-    return Lock(dialect.lock_key, value, now, f"{uid} {now} {value}")
+def new(key: str, value: str, *, uid: str, now: float) -> Lock:
+    return Lock(key, value, now, f"{uid} {now} {value}")

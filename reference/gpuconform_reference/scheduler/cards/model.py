@@ -7,9 +7,9 @@ whatever charges, releases or restores a pod does the same for its cards, with n
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from gpuconform_reference.kube import Obj
-from gpuconform_reference.scheduler import amounts
-from gpuconform_reference.scheduler.amounts import Amounts, Role
+from gpuconform_reference import resources
+from gpuconform_reference.fields import Obj
+from gpuconform_reference.resources import Amounts, Role, whole
 
 ALL_SLOTS = 1 << 20
 """A share takes one slot of a card. A pod that wants the card to itself takes them all."""
@@ -58,10 +58,9 @@ class ShareDialect:
     """The node annotation that is the lock, if there is one."""
 
     health_prefix = ""
-    """A node's health is in the ConfigMap `kube-system/<health_prefix><node>`, if there is a prefix."""
+    """If set, the ConfigMap `kube-system/<health_prefix><node>` lists a node's unhealthy cards under `gpus`."""
 
-    def cards(self, node: Obj, health: Obj) -> tuple[Card, ...]:
-        """The node's inventory. `health` is the data of its ConfigMap."""
+    def cards(self, node: Obj) -> tuple[Card, ...]:
         return ()
 
     def ask(self, containers: Sequence[tuple[Role, Amounts]]) -> Ask:
@@ -96,7 +95,7 @@ def capacity(cards: Iterable[Card]) -> Amounts:
 
 
 def charge(ask: Ask, decision: Decision) -> Amounts:
-    return amounts.peak((want.role, _total(slices)) for want, slices in zip(ask, decision, strict=False))
+    return resources.peak((want.role, _total(slices)) for want, slices in zip(ask, decision, strict=False))
 
 
 def place(ask: Ask, cards: Sequence[Card], free: Callable[[str], int]) -> Decision | None:
@@ -117,13 +116,9 @@ def place(ask: Ask, cards: Sequence[Card], free: Callable[[str], int]) -> Decisi
     return decision
 
 
-def whole(total: Amounts, resource: str) -> int:
-    return total.get(resource, 0) // amounts.UNIT
-
-
-def equal_cards(node: Obj, *, count: str, memory: str, unhealthy: str) -> tuple[Card, ...]:
+def equal_cards(node: Obj, *, count: str, memory: str, unhealthy: str = "") -> tuple[Card, ...]:
     """The inventory of a node that publishes only totals: cards are equal, and named by index."""
-    totals = amounts.parse(node.get("status", {}).get("capacity"))
+    totals = resources.parse(node.get("status", {}).get("capacity"))
     number, bad = min(whole(totals, count), 1024), indexes(unhealthy)
     return tuple(Card(str(i), whole(totals, memory) // number, healthy=str(i) not in bad) for i in range(number))
 
@@ -141,5 +136,5 @@ def _slice(want: Want, card: Card) -> Slice:
 def _total(slices: Iterable[Slice]) -> Amounts:
     total: Amounts = {}
     for card, memory, cores, slots in slices:
-        amounts.add(total, {f"{card} memory": memory, f"{card} cores": cores, f"{card} slots": slots})
+        resources.add(total, {f"{card} memory": memory, f"{card} cores": cores, f"{card} slots": slots})
     return total

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpuconform_reference.kube import Obj
-from gpuconform_reference.scheduler import amounts
-from gpuconform_reference.scheduler.amounts import Amounts, Role
+from gpuconform_reference import resources
+from gpuconform_reference.fields import Obj
+from gpuconform_reference.resources import Amounts, Role, whole
 from gpuconform_reference.scheduler.cards import model
 from gpuconform_reference.scheduler.cards.model import Ask, Card, Decision, Placed, Slice, Want
 
@@ -16,15 +16,15 @@ INDEX = "volcano.sh/gpu-index"
 class Volcano(model.ShareDialect):
     lock_key = "gpu"
 
-    def cards(self, node: Obj, health: Obj) -> tuple[Card, ...]:
+    def cards(self, node: Obj) -> tuple[Card, ...]:
         unhealthy = node["metadata"].get("annotations", {}).get("volcano.sh/gpu-unhealthy-ids", "")
         return model.equal_cards(node, count=NUMBER, memory=MEMORY, unhealthy=unhealthy)
 
     def ask(self, containers: Sequence[tuple[Role, Amounts]]) -> Ask:
-        total = amounts.peak(containers)
-        if number := model.whole(total, NUMBER):
+        total = resources.peak(containers)
+        if number := whole(total, NUMBER):
             return (Want(cards=number, slots=model.ALL_SLOTS),)
-        memory = model.whole(total, MEMORY)
+        memory = whole(total, MEMORY)
         return (Want(memory=memory),) if memory else ()
 
     def read(self, annotations: Obj, ask: Ask) -> Decision:

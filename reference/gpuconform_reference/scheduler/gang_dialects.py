@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from gpuconform_reference.kube import Obj
+from gpuconform_reference.fields import Obj
 
 DEFAULT_QUEUE = "default"
 
@@ -18,8 +18,8 @@ class Spec(NamedTuple):
     priority_class: str = ""
 
 
-class Standing(Enum):
-    """Where a gang stands after its last attempt. The value is what its waiting pods are told."""
+class GangState(Enum):
+    """How a gang's last attempt ended. The value is what its waiting pods are told."""
 
     NO_GROUP = "the pod's group object does not exist"
     NO_QUEUE = "the gang's queue does not exist or is not open"
@@ -27,15 +27,18 @@ class Standing(Enum):
     INCOMPLETE = "the gang has too few members"
     TERMINATING = "a member of the gang is terminating"
     FULL = "the gang already has all of its members"
-    OVER_CAPABILITY = "the gang's queue would exceed its capability"
     NO_ROOM = "there is not enough room"
     HOLDING = "waiting for terminating pods to free their room"
     TIMED_OUT = "the wait for room timed out, and will be tried again"
     ADMITTED = "the gang is admitted"
     REFILLED = "the pod joins a running gang"
 
+    @property
+    def is_placed(self) -> bool:
+        return self in (GangState.ADMITTED, GangState.REFILLED)
 
-class GangStyle:
+
+class GangDialect:
     groups = ""
     """The API path of the group objects, with `{}` where a namespace goes. Empty if the pods declare everything."""
 
@@ -53,16 +56,16 @@ class GangStyle:
     def spec(self, group: Obj) -> Spec:
         raise NotImplementedError
 
-    def status(self, standing: Standing, *, admitted: bool) -> Obj:
+    def status(self, state: GangState, *, admitted: bool) -> Obj:
         """What the group object's status should hold."""
         raise NotImplementedError
 
-    def event(self, standing: Standing) -> tuple[str, str] | None:
-        """The type and reason of the event that a gang's pods get when it comes to stand so."""
-        return None if standing in (Standing.ADMITTED, Standing.REFILLED) else ("Warning", "FailedScheduling")
+    def event(self, state: GangState) -> tuple[str, str] | None:
+        """The type and reason of the event that a gang's pods get when it enters this state."""
+        return None if state.is_placed else ("Warning", "FailedScheduling")
 
 
-class Volcano(GangStyle):
+class Volcano(GangDialect):
     groups = "/apis/scheduling.volcano.sh/v1beta1/{}podgroups"
     queues = "/apis/scheduling.volcano.sh/v1beta1/queues"
 
@@ -76,17 +79,17 @@ class Volcano(GangStyle):
             priority_class=str(group.get("priorityClassName") or ""),
         )
 
-    def status(self, standing: Standing, *, admitted: bool) -> Obj:
+    def status(self, state: GangState, *, admitted: bool) -> Obj:
         if admitted:
             return {"phase": "Running", "conditions": [{"type": "Scheduled", "status": "True"}]}
-        reason = "NotEnoughTasks" if standing is Standing.INCOMPLETE else "NotEnoughResources"
+        reason = "NotEnoughTasks" if state is GangState.INCOMPLETE else "NotEnoughResources"
         return {
-            "phase": "Pending" if standing in (Standing.INCOMPLETE, Standing.NO_QUEUE) else "Inqueue",
-            "conditions": [{"type": "Unschedulable", "status": "True", "reason": reason, "message": standing.value}],
+            "phase": "Pending" if state in (GangState.INCOMPLETE, GangState.NO_QUEUE) else "Inqueue",
+            "conditions": [{"type": "Unschedulable", "status": "True", "reason": reason, "message": state.value}],
         }
 
 
-class Coscheduling(GangStyle):
+class Coscheduling(GangDialect):
     groups = "/apis/scheduling.x-k8s.io/v1alpha1/{}podgroups"
 
     def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
@@ -95,24 +98,24 @@ class Coscheduling(GangStyle):
     def spec(self, group: Obj) -> Spec:
         return Spec(max(number(group.get("minMember"), 1), 1), number(group.get("scheduleTimeoutSeconds"), 60))
 
-    def status(self, standing: Standing, *, admitted: bool) -> Obj:
-        return {"phase": "Running" if admitted else "Pending" if standing is Standing.INCOMPLETE else "Scheduling"}
+    def status(self, state: GangState, *, admitted: bool) -> Obj:
+        return {"phase": "Running" if admitted else "Pending" if state is GangState.INCOMPLETE else "Scheduling"}
 
 
-class Pfnet(GangStyle):
+class Pfnet(GangDialect):
     exact = True
     removal_reason = "DeletedAsPartOfGang"
     prefix = "gang-scheduling.preferred.jp/gang"
-    events: Mapping[Standing, tuple[str, str]] = {
-        Standing.DISAGREES: ("Normal", "GangSpecInvalid"),
-        Standing.INCOMPLETE: ("Normal", "GangNotReady"),
-        Standing.TERMINATING: ("Normal", "GangWaitForTerminating"),
-        Standing.FULL: ("Normal", "GangFullyScheduled"),
-        Standing.NO_ROOM: ("Warning", "GangOtherPodGetsRejected"),
-        Standing.HOLDING: ("Normal", "GangWaitForReady"),
-        Standing.TIMED_OUT: ("Warning", "GangSchedulingTimedOut"),
-        Standing.ADMITTED: ("Normal", "GangReady"),
-        Standing.REFILLED: ("Normal", "FillingRunningGang"),
+    events: Mapping[GangState, tuple[str, str]] = {
+        GangState.DISAGREES: ("Normal", "GangSpecInvalid"),
+        GangState.INCOMPLETE: ("Normal", "GangNotReady"),
+        GangState.TERMINATING: ("Normal", "GangWaitForTerminating"),
+        GangState.FULL: ("Normal", "GangFullyScheduled"),
+        GangState.NO_ROOM: ("Warning", "GangOtherPodGetsRejected"),
+        GangState.HOLDING: ("Normal", "GangWaitForReady"),
+        GangState.TIMED_OUT: ("Warning", "GangSchedulingTimedOut"),
+        GangState.ADMITTED: ("Normal", "GangReady"),
+        GangState.REFILLED: ("Normal", "FillingRunningGang"),
     }
 
     def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
@@ -122,11 +125,11 @@ class Pfnet(GangStyle):
             return "", None
         return name, Spec(size, min(number(annotations.get(f"{self.prefix}-schedule-timeout-seconds"), 30), 100))
 
-    def event(self, standing: Standing) -> tuple[str, str] | None:
-        return self.events.get(standing)
+    def event(self, state: GangState) -> tuple[str, str] | None:
+        return self.events.get(state)
 
 
-STYLES: dict[str, type[GangStyle]] = {"volcano": Volcano, "coscheduling": Coscheduling, "pfnet": Pfnet}
+GANG_DIALECTS: dict[str, type[GangDialect]] = {"volcano": Volcano, "coscheduling": Coscheduling, "pfnet": Pfnet}
 
 
 def number(value: object, default: int) -> int:
