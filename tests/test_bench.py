@@ -4,7 +4,7 @@ import json
 from xml.etree import ElementTree
 
 from mutants.altered import altered_target_file
-from mutants.gangs import edit
+from mutants.others import counts_no_gpus
 
 SMALL = ("--nodes=4", "--pods=16")
 
@@ -26,8 +26,7 @@ def test_targets_are_side_by_side_and_what_one_cannot_do_is_left_out(cli, tmp_pa
 
 
 def test_a_fast_wrong_scheduler_fails(cli, tmp_path):
-    counts_nothing = edit("fitting", "if amount > free(name):", "if False:")
-    done = cli("bench", altered_target_file("reference", [counts_nothing], tmp_path), *SMALL, "--workloads=pods")
+    done = cli("bench", altered_target_file("reference", [counts_no_gpus], tmp_path), *SMALL, "--workloads=pods")
     row = bench_in(tmp_path)["results"][-1]
     assert (done.returncode, row["verdict"], row["pods_per_second"]) == (1, "failed", None)
     assert row["message"].startswith("GANG-07")

@@ -42,7 +42,7 @@ def test_a_slow_scheduler_passes_with_the_usual_timing(lab_of):
 
 def test_a_slow_scheduler_with_a_bug_is_still_caught(lab_of):
     bug = next(each for each in all_mutants() if each.requirement == "GANG-02")
-    with lab_of(SLOW + bug.edits) as lab:
+    with lab_of(SLOW + bug.replacements) as lab:
         assert lab.run(first_scenario("GANG-02")).verdict == "failed"
 
 

@@ -56,13 +56,16 @@ class Informer:
             time.sleep(pause)
 
     def _list(self) -> None:
-        """What a new list lacks was deleted while nothing was watching."""
         reply = self._client.get(self._path)
-        listed = {_key(obj): self._parse(obj) for obj in reply["items"] or ()}
+        self._replace_all({_key(obj): self._parse(obj) for obj in reply["items"] or ()})
+        self._version = reply["metadata"]["resourceVersion"]
+        self._synced.set()
+
+    def _replace_all(self, listed: dict[str, Any]) -> None:
+        """What a new list lacks was deleted while nothing was watching."""
         for key, old in self._objects.items():
             self._on_update(old, listed.get(key))
-        self._objects, self._version = listed, reply["metadata"]["resourceVersion"]
-        self._synced.set()
+        self._objects = listed
         self._changed.set()
 
     def _watch(self) -> None:

@@ -13,13 +13,10 @@ from gpuconform.lab import Lab
 from gpuconform.options import Options
 from gpuconform.scenario import catalogue
 from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
-from mutants import Edit
+from mutants import legal
 from mutants.altered import altered_target
-from mutants.claims import OTHER_POLICY
 
 SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims"]
-LAG = 0.6
-"""Longer than a settle would take if its probes did not wait for the lagging kind."""
 
 
 def controller(edits=(), **timing):
@@ -27,25 +24,13 @@ def controller(edits=(), **timing):
 
 
 def later_names():
-    target = controller([Edit("claims.main", 'default="cozystack"', 'default="cozystack-next"')])
+    target = controller([legal.speaks_the_later_names])
     dialect = load_dialect(ClaimsDialect, "claims", Section(dialect="cozystack-next"), target.path)
     return dataclasses.replace(target, areas=target.areas.model_copy(update={"claims_dialect": dialect}))
 
 
-def lagging(plural):
-    """Acts on its cache of one kind, whose every event arrives late."""
-    late = f"""
-        import queue
-        line = queue.SimpleQueue()
-        def pump():
-            for event in self._client.watch(self._path, resourceVersion=self._version, **self._query):
-                line.put((time.time() + {LAG} * self._path.endswith("/{plural}"), event))
-        threading.Thread(target=pump, daemon=True).start()
-        for due, event in iter(line.get, None):
-            time.sleep(max(0, due - time.time()))"""
-    watch = "\n        for event in self._client.watch(self._path, resourceVersion=self._version, **self._query):"
-    cached = f'cached[plural] if plural == "{plural}" else self._list(plural)'
-    return controller([Edit("kube", watch, late), Edit("claims.main", "self._list(plural) for", f"{cached} for")])
+def lagging(sees_late):
+    return controller([sees_late, legal.acts_on_its_copy_of_the_late_kind])
 
 
 def problems(cluster, out, target, scenarios):
@@ -75,9 +60,9 @@ def few_or_all(name, target, *ids, level=""):
     ("target", "scenarios"),
     [
         *few_or_all("later-names", later_names, "GATE-05", "DEL-01"),
-        *few_or_all("other-policy", lambda: controller(OTHER_POLICY), "SET-04", "CAP-02", level="MUST"),
-        pytest.param(lambda: lagging("virtualmachines"), first_of("SET-04"), id="lagging-vms"),
-        pytest.param(lambda: lagging("pods"), first_of("CAP-04"), id="lagging-pods"),
+        *few_or_all("other-policy", lambda: controller(legal.OTHER_POLICY), "SET-04", "CAP-02", level="MUST"),
+        pytest.param(lambda: lagging(legal.sees_vms_late), first_of("SET-04"), id="lagging-vms"),
+        pytest.param(lambda: lagging(legal.sees_pods_late), first_of("CAP-04"), id="lagging-pods"),
     ],
 )
 def test_right_controller_is_accused_of_nothing(cluster, tmp_path, target, scenarios):
@@ -114,8 +99,7 @@ def test_admission_may_deny_an_order_that_does_not_fit(cluster, tmp_path):
 
 
 def test_a_grace_past_max_wait_is_backdated_or_not_run(cluster, tmp_path):
-    long_grace = Edit("claims.main", "lost=options.lost_grace", "lost=300")
-    target = controller([long_grace], lost_capacity_grace=300, max_wait=60)
+    target = controller([legal.has_a_long_lost_grace], lost_capacity_grace=300, max_wait=60)
     with Lab(Options(out=tmp_path), target, cluster, {"claims"}) as lab:
         backdated, waited_out = map(lab.run, first_of("NODE-02", "NODE-03"))
     assert (backdated.verdict, waited_out.verdict) == ("passed", "not-run")

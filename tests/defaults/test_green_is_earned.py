@@ -18,9 +18,9 @@ from mutants.altered import launcher
 
 def share_target(folder, requirement=None, more=""):
     """The reference scheduler with that requirement's bug, and no feature claimed."""
-    edits = next(each.edits for each in all_mutants() if each.requirement == requirement) if requirement else []
+    bug = next(each.replacements for each in all_mutants() if each.requirement == requirement) if requirement else []
     tables = f'[share]\ndialect = "volcano"\n{PATIENT}{more}'
-    command = ["{python}", *launcher(edits), "scheduler"]
+    command = ["{python}", *launcher(bug), "scheduler"]
     return write_target(folder, more='scheduler-name = "gpuconform-reference"', tables=tables, command=command)
 
 

@@ -1,5 +1,6 @@
 """The stand-in makes a real kubelet's calls, and broken programs are caught when they run as pods."""
 
+import base64
 import dataclasses
 import json
 import subprocess
@@ -22,8 +23,9 @@ from gpuconform_fixtures.devices import DeviceManager
 from gpuconform_fixtures.real import witness
 from gpuconform_reference import deploy
 from kind.recording_plugin import DEVICES, REFUSED, RESOURCE
-from mutants import Edit, all_mutants
-from mutants.altered import LAUNCH
+from mutants.altered import LAUNCH, launcher
+from mutants.gangs import commits_a_quorum_that_is_one_short
+from mutants.others import grants_the_first_card
 
 pytestmark = pytest.mark.kind
 
@@ -132,24 +134,27 @@ def test_stand_in_makes_the_calls_of_a_real_kubelet(kind):
     assert calls_of_the_stand_in() == real
 
 
-def altered_in_pods(edits, folder):
+def altered_in_pods(replacements, folder):
     target, source = load_target("reference", "kind"), Path(*deploy.__path__)
     files = (source / "settings/volcano.yaml", *source.glob("*.yaml"))
     objects = [obj for file in files for obj in yaml.safe_load_all(file.read_text())]
-    launch = f"exec(bytes.fromhex('{LAUNCH.read_bytes().hex()}'))"  # its braces would be taken for placeholders
+    code = {path.name: base64.b64encode(path.read_bytes()).decode() for path in LAUNCH.parent.glob("*.py")}
+    metadata = {"name": "mutants", "namespace": "gpuconform-reference"}
+    objects.append({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": code})
     for obj in objects:
         if obj["kind"] in ("Deployment", "DaemonSet"):
-            command = ["python", "-c", launch, json.dumps(edits).replace("{", "\\u007b")]
-            obj["spec"]["template"]["spec"]["containers"][0]["command"] = command
+            spec = obj["spec"]["template"]["spec"]
+            [container] = spec["containers"]
+            spec.setdefault("volumes", []).append({"name": "mutants", "configMap": {"name": "mutants"}})
+            container.setdefault("volumeMounts", []).append({"name": "mutants", "mountPath": "/tests/mutants"})
+            container["command"] = ["python", "/tests/mutants/launch.py", launcher(replacements)[1]]
     (folder / "altered.yaml").write_text(yaml.safe_dump_all(objects))
     steps = (Step(manifests=(str(folder / "altered.yaml"),)),)
     return dataclasses.replace(target, deployment=target.deployment.model_copy(update={"install": steps}))
 
 
 def test_broken_scheduler_and_broken_plugin_are_caught(kind, tmp_path):
-    binds_what_fits = next(each for each in all_mutants() if each.requirement == "GANG-02").edits
-    grants_the_first_card = Edit("plugin.units", "self._grant(cards, size) if", "self._grant(self.cards[:1], size) if")
-    target = altered_in_pods([*binds_what_fits, grants_the_first_card], tmp_path)
+    target = altered_in_pods([commits_a_quorum_that_is_one_short, grants_the_first_card], tmp_path)
     expected = {"GANG-01": "passed", "HAND-02": "passed", "GANG-02": "failed", "HAND-04": "failed"}
     with Lab(Options(out=tmp_path, cluster="kind"), target, kind, ["gangs", "plugin"]) as lab:
         tries = {id_: lab.decide(next(each for each in catalogue() if each.requirement.id == id_)) for id_ in expected}

@@ -1,244 +1,229 @@
 """Schedulers that break a rule about gangs."""
 
-from mutants import Edit, Mutant
+from gpuconform_reference.scheduler import admission, fitting, objects, removal, reporting, rounds
+from gpuconform_reference.scheduler.cluster import Cluster
+from gpuconform_reference.scheduler.gang_dialects import GangState, Spec
+from gpuconform_reference.scheduler.ledger import NodeInfo, Placement, Stage
+from gpuconform_reference.scheduler.shell import Scheduler
+from gpuconform_reference.scheduler.transaction import Transaction
+from gpuconform_reference.scheduler.writes import Bind
+from mutants import PFNET, leaks, mutant, replaces
 
-PFNET = "reference-pfnet"
-
-
-def edit(module, old, new):
-    return Edit(f"scheduler.{module}", old, new)
-
-
-def commits_a_short_quorum_if(excuse):
-    """Whoever found room is bound, as long as some cheaper test says that the gang fits."""
-    old = "if len(transaction.seats) < needed:"
-    return edit("admission", old, f"if len(transaction.seats) < needed and not (transaction.seats and ({excuse})):")
+GPU = "nvidia.com/gpu"
+FIRST_SEEN, FIRST_SPECS, PARKED = {}, {}, {}
 
 
-WANTED = 'sum(pod.requests.get("nvidia.com/gpu", 0) for pod in pods)'
-KEEPS_WHAT_FITTED = edit("transaction", "in reversed(self._undo):", "in ():")
-EVERY_GANG_IS_TIMED = edit("rounds", "gang, stuck or bool(nominations) or", "gang, bool(pending) or")
-GANGS_HAVE_AN_AGE = (
-    edit("cluster", "    failed_at: float = 0\n", "    failed_at: float = 0\n    born: float = 0\n"),
-    edit("cluster", "Gang(pod.gang))", "Gang(pod.gang, born=self.now))"),
-)
-IS_OVERDUE = "(cluster.now - gang.born > (cluster.spec_of(pending[0]).timeout or 1e9))"
-MISSING = "missing = 0 if exact and placed else max(quorum - placed, 0)"
-INCOMPLETE = "if placed + len(pending) < quorum and not (exact and placed):"
+def gpus(pods):
+    return sum(pod.requests.get(GPU, 0) for pod in pods)
 
-MUTANTS = [
-    Mutant(
-        "GANG-01",
-        "never-takes-a-nodes-last-gpu",
-        [edit("fitting", "if amount > free(name):", "if amount >= free(name):")],
-        neighbour="GANG-11",
-    ),
-    Mutant(
-        "GANG-02",
-        "commits-a-quorum-that-is-one-short",
-        [commits_a_short_quorum_if("len(transaction.seats) == needed - 1")],
-        neighbour="GANG-01",
-    ),
-    Mutant(
-        "GANG-03",
-        "a-new-node-wakes-nobody",
-        [
-            edit(
-                "cluster",
-                "if self.ledger.set_node(name, node, lock) or",
-                "if self.ledger.set_node(name, node, lock) and before or",
-            )
-        ],
-        neighbour="GANG-06",
-    ),
-    Mutant(
-        "GANG-04",
-        "drops-the-binds-that-do-not-fit-one-batch",
-        [
-            edit(
-                "transaction",
-                "cluster.stirred.add(seat.node)",
-                "cluster.stirred.update(s.node for s in self.seats[:6])",
-            )
-        ],
-        neighbour="GANG-01",
-    ),
-    Mutant(
-        "GANG-05",
-        "compares-the-gang-with-the-empty-cluster",
-        [commits_a_short_quorum_if(f'{WANTED} <= cluster.ledger.total.get("nvidia.com/gpu", 0)')],
-        neighbour="GANG-02",
-    ),
-    Mutant(
-        "GANG-06",
-        "freed-room-wakes-nobody",
-        [edit("cluster", "if old and not (seat and takes_same_room(old, seat)):", "if False:")],
-        neighbour="GANG-02",
-    ),
-    Mutant(
-        "GANG-07",
-        "frees-a-pods-room-when-its-deletion-starts",
-        [
-            edit(
-                "ledger",
-                "if seat.stage is not Stage.PIPELINED:",
-                "if seat.stage is not Stage.PIPELINED and not seat.leaving:",
-            )
-        ],
-        neighbour="GANG-02",
-    ),
-    Mutant(
-        "GANG-08",
-        "releases-holds-only-for-pods-that-still-exist",
-        [
-            KEEPS_WHAT_FITTED,
-            edit(
-                "rounds", "for uid in gang.nominations:", "for uid in [u for u, p in gang.members.items() if p.active]:"
-            ),
-            edit(
-                "cluster",
-                "        if pod and not pod.finished:\n",
-                "        if not pod and old and old.tentative:\n            return\n"
-                "        if pod and not pod.finished:\n",
-            ),
-        ],
-        neighbour="GANG-02",
-    ),
-    Mutant("GANG-09", "holds-room-for-a-gang-that-cannot-fit", [KEEPS_WHAT_FITTED], neighbour="GANG-08"),
-    Mutant(
-        "GANG-10",
-        "the-timeout-is-not-cancelled-on-admission",
-        [
-            *GANGS_HAVE_AN_AGE,
-            edit("rounds", "gang, stuck or bool(nominations) or", "gang, bool(gang.members) or"),
-            edit(
-                "removal",
-                "if is_half_admitted(cluster, gang) and _has_run_out_of_grace(cluster, gang):",
-                "if any(cluster.now - gang.born > (pod.spec.timeout or 1e9) + 0.2 for pod in gang.members.values()):",
-            ),
-        ],
-        neighbour="GANG-01",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-11",
-        "the-quorum-is-capped-by-the-members-that-exist",
-        [edit("admission", INCOMPLETE, "quorum = min(quorum, placed + len(pending))\n    if False:")],
-        neighbour="GANG-01",
-    ),
-    Mutant(
-        "GANG-12",
-        "knows-a-gang-by-its-name-alone",
-        [edit("objects", """gang=f"{meta['namespace']}/{gang}" if gang else""", "gang=gang if gang else")],
-        neighbour="GANG-11",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-13",
-        "adds-up-free-gpus-across-nodes",
-        [
-            commits_a_short_quorum_if(
-                'sum(pod.requests.get("nvidia.com/gpu", 0) for pod in unplaced)'
-                ' <= sum(host.free_now("nvidia.com/gpu") for host in cluster.ledger.hosts.values())'
-            )
-        ],
-        neighbour="GANG-02",
-    ),
-    Mutant(
-        "GANG-14",
-        "binds-members-singly-after-the-timeout",
-        [*GANGS_HAVE_AN_AGE, EVERY_GANG_IS_TIMED, edit("admission", MISSING, f"{MISSING} * (not {IS_OVERDUE})")],
-        neighbour="GANG-02",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-15",
-        "gives-a-gang-up-at-its-timeout",
-        [*GANGS_HAVE_AN_AGE, edit("admission", "if _has_timed_out(cluster, gang, pending[0]):", f"if {IS_OVERDUE}:")],
-        neighbour="GANG-03",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-16",
-        "needs-room-for-every-member",
-        [edit("admission", MISSING, "missing = len(pending)")],
-        neighbour="GANG-01",
-    ),
-    Mutant(
-        "GANG-17",
-        "takes-a-surplus-member-for-a-replacement",
-        [
-            edit("admission", "if exact and placed >= quorum:", "if False:"),
-            edit("admission", "[: quorum - placed - missing if exact else None]", ""),
-        ],
-        neighbour="GANG-20",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-18",
-        "takes-a-pod-with-no-group-object-for-a-plain-one",
-        [edit("admission", "if None in specs:", "if False:")],
-        neighbour="GANG-01",
-    ),
-    Mutant(
-        "GANG-19",
-        "takes-the-largest-size-that-a-member-declares",
-        [edit("admission", "if len(specs) > 1:", "if False:")],
-        neighbour="GANG-11",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-20",
-        "running-members-do-not-count",
-        [edit("admission", INCOMPLETE, "if len(pending) < quorum:")],
-        neighbour="GANG-11",
-    ),
-    Mutant(
-        "GANG-21",
-        "cascades-only-from-a-forced-deletion",
-        [edit("cluster", "old.active and (new is None or new.terminating)", "old.active and new is None")],
-        neighbour="GANG-20",
-        target=PFNET,
-    ),
-    Mutant(
-        "GANG-22",
-        "counts-a-terminating-member",
-        [edit("cluster", "if pod.active and not pod.gated", "if not pod.finished and not pod.gated")],
-        neighbour="GANG-11",
-    ),
-    Mutant(
-        "GANG-23",
-        "writes-a-status-only-once-admitted",
-        [
-            edit(
-                "reporting",
-                "if not _shows(group.status, status):",
-                "if gang.admitted and not _shows(group.status, status):",
-            )
-        ],
-        neighbour="GANG-02",
-    ),
-    Mutant(
-        "GANG-24",
-        "keeps-the-first-minimum-that-it-saw",
-        [
-            edit(
-                "cluster", "self.groups[key] = group\n", "self.groups[key] = group._replace(spec=(old or group).spec)\n"
-            )
-        ],
-        neighbour="GANG-16",
-    ),
-    Mutant(
-        "GANG-25",
-        "an-incomplete-gang-keeps-its-holds",
-        [
-            KEEPS_WHAT_FITTED,
-            edit(
-                "rounds",
-                "for uid in gang.nominations:",
-                "for uid in gang.nominations if len(cluster.pending(gang)) >= cluster.quorum(gang) else ():",
-            ),
-        ],
-        neighbour="GANG-08",
-    ),
-]
+
+def active(gang):
+    return [pod for pod in gang.members if pod.active]
+
+
+def commit_short_quorum(attempt, cluster, gang, pods, needed, *, seems_to_fit):
+    """Whoever finds room is bound, as long as some cheaper test of the others says that the gang fits."""
+    trial = Transaction(cluster)
+    unplaced = admission._allocate(cluster, trial, pods, needed)
+    is_enough = trial.assignments and seems_to_fit(unplaced)
+    trial.discard()
+    return attempt(cluster, gang, pods, len(trial.assignments) if is_enough else needed)
+
+
+def admit_unless_parked(admit, cluster, gang, *, wakes):
+    """A gang that found no room is tried again only when its members change, or `wakes(last round, this round)`."""
+    members, before = PARKED.pop(gang.key, (None, None))
+    is_parked = members == gang.memory.members and not wakes(before, cluster)
+    state = GangState.NO_ROOM if is_parked else admit(cluster, gang)
+    if state is GangState.NO_ROOM:
+        PARKED[gang.key] = gang.memory.members, cluster
+    return state
+
+
+def is_overdue(cluster, gang):
+    """Counts the timeout from the gang's first member, and not from the start of an attempt."""
+    timeout = gang.members[0].spec.timeout
+    return timeout is not None and cluster.now - FIRST_SEEN.setdefault(gang.key, cluster.now) > timeout
+
+
+@mutant("GANG-01", neighbour="GANG-11")
+@replaces(fitting.fit)
+def never_takes_a_nodes_last_gpu(original, cluster, pod, node, free):
+    return original(cluster, pod, node, lambda name: free(name) - 1)
+
+
+@mutant("GANG-02", neighbour="GANG-01")
+@replaces(admission._attempt)
+def commits_a_quorum_that_is_one_short(original, cluster, gang, pods, needed):
+    return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=lambda rest: len(rest) == 1)
+
+
+@mutant("GANG-03", neighbour="GANG-06")
+@replaces(admission.admit)
+def a_new_node_wakes_nobody(original, cluster, gang):
+    def room_was_freed(before, after):
+        bound = {uid for uid, each in before.ledger.assignments.items() if not each.tentative}
+        return not bound <= after.ledger.assignments.keys()
+
+    return admit_unless_parked(original, cluster, gang, wakes=room_was_freed)
+
+
+@mutant("GANG-04", neighbour="GANG-01")
+@replaces(rounds.decide)
+def drops_the_binds_that_do_not_fit_one_batch(original, snapshot, memory, settings):
+    writes, memory = original(snapshot, memory, settings)
+    binds = [write for write in writes if isinstance(write, Bind)]
+    return binds[:8] + [write for write in writes if not isinstance(write, Bind)], memory
+
+
+@mutant("GANG-05", neighbour="GANG-02")
+@replaces(admission._attempt)
+def compares_the_gang_with_the_empty_cluster(original, cluster, gang, pods, needed):
+    total = sum(node.allocatable.get(GPU, 0) for node in cluster.snapshot.nodes)
+    return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=lambda _: gpus(pods) <= total)
+
+
+@mutant("GANG-06", neighbour="GANG-02")
+@replaces(admission.admit)
+def freed_room_wakes_nobody(original, cluster, gang):
+    def a_node_changed(before, after):
+        return before.snapshot.nodes != after.snapshot.nodes
+
+    return admit_unless_parked(original, cluster, gang, wakes=a_node_changed)
+
+
+@mutant("GANG-07", neighbour="GANG-02")
+@replaces(NodeInfo.free_now)
+def frees_a_pods_room_when_its_deletion_starts(original, self, name):
+    return self.free_later(name)
+
+
+@mutant("GANG-09", neighbour="GANG-08")
+@replaces(Transaction.discard)
+def holds_room_for_a_gang_that_cannot_fit(original, self):
+    pass
+
+
+@mutant("GANG-08", neighbour="GANG-02", also=[holds_room_for_a_gang_that_cannot_fit, leaks.keeps_leaks])
+@replaces(Cluster.__init__)
+def releases_holds_only_for_pods_that_still_exist(original, self, snapshot, memory, settings):
+    existing = {pod.uid for pod in snapshot.pods}
+    for gang in memory.gangs.values():
+        for uid in gang.nominations.keys() - existing if gang.holding_since else ():
+            leaks.LEAKED[uid] = gang.nominations[uid], {GPU: 1000}
+    original(self, snapshot, memory, settings)
+
+
+@mutant("GANG-10", neighbour="GANG-01", target=PFNET)
+@replaces(removal._should_roll_back)
+def the_timeout_is_not_cancelled_on_admission(original, cluster, gang):
+    return is_overdue(cluster, gang)
+
+
+@mutant("GANG-11", neighbour="GANG-01")
+@replaces(Cluster.quorum)
+def the_quorum_is_capped_by_the_members_that_exist(original, self, gang):
+    return min(original(self, gang), len(active(gang)))
+
+
+@mutant("GANG-12", neighbour="GANG-11", target=PFNET)
+@replaces(objects.pod)
+def knows_a_gang_by_its_name_alone(original, obj, settings):
+    pod = original(obj, settings)
+    return pod._replace(gang=pod.gang.rpartition("/")[2])
+
+
+@mutant("GANG-13", neighbour="GANG-02")
+@replaces(admission._attempt)
+def adds_up_free_gpus_across_nodes(original, cluster, gang, pods, needed):
+    def total_is_enough(rest):
+        return gpus(rest) <= sum(info.free_now(GPU) for info in cluster.ledger.nodes.values())
+
+    return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=total_is_enough)
+
+
+@mutant("GANG-14", neighbour="GANG-02", target=PFNET)
+@replaces(admission._attempt)
+def binds_members_singly_after_the_timeout(original, cluster, gang, pods, needed):
+    return original(cluster, gang, pods, 1 if is_overdue(cluster, gang) else needed)
+
+
+@mutant("GANG-15", neighbour="GANG-03", target=PFNET)
+@replaces(admission._has_timed_out)
+def gives_a_gang_up_at_its_timeout(original, cluster, gang):
+    return is_overdue(cluster, gang)
+
+
+@mutant("GANG-16", neighbour="GANG-01")
+@replaces(Cluster.quorum)
+def needs_room_for_every_member(original, self, gang):
+    return max(original(self, gang), len(active(gang)))
+
+
+@mutant("GANG-17", neighbour="GANG-20", target=PFNET)
+@replaces(admission.admit)
+def takes_a_surplus_member_for_a_replacement(original, cluster, gang):
+    state = original(cluster, gang)
+    return admission._attempt(cluster, gang, cluster.pending(gang), 1) if state is GangState.FULL else state
+
+
+@mutant("GANG-18", neighbour="GANG-01")
+@replaces(Cluster.spec_of)
+def takes_a_pod_with_no_group_object_for_a_plain_one(original, self, pod):
+    return original(self, pod) or Spec()
+
+
+@mutant("GANG-19", neighbour="GANG-11", target=PFNET)
+@replaces(admission._obstacle)
+def takes_the_largest_size_that_a_member_declares(original, cluster, gang, *, exact):
+    obstacle = original(cluster, gang, exact=exact)
+    return None if obstacle is GangState.DISAGREES else obstacle
+
+
+@mutant("GANG-20", neighbour="GANG-11")
+@replaces(admission.admit)
+def running_members_do_not_count(original, cluster, gang):
+    return GangState.INCOMPLETE if len(cluster.pending(gang)) < cluster.quorum(gang) else original(cluster, gang)
+
+
+@mutant("GANG-21", neighbour="GANG-20", target=PFNET)
+@replaces(Scheduler._note_deletion)
+def cascades_only_from_a_forced_deletion(original, self, old, new):
+    if new is None:
+        original(self, old, new)
+
+
+@mutant("GANG-22", neighbour="GANG-11")
+@replaces(Cluster.is_leaving)
+def counts_a_terminating_member(original, self, pod):
+    return bool(pod.node) and original(self, pod)
+
+
+@mutant("GANG-23", neighbour="GANG-02")
+@replaces(reporting._set_gang_status)
+def writes_a_status_only_once_admitted(original, cluster, gang, state):
+    if gang.memory.admitted:
+        original(cluster, gang, state)
+
+
+@mutant("GANG-24", neighbour="GANG-16")
+@replaces(objects.group)
+def keeps_the_first_minimum_that_it_saw(original, obj, dialect):
+    group = original(obj, dialect)
+    return group._replace(spec=FIRST_SPECS.setdefault(group.uid, group.spec))
+
+
+@mutant("GANG-25", neighbour="GANG-08", also=[holds_room_for_a_gang_that_cannot_fit])
+@replaces(admission.admit)
+def an_incomplete_gang_keeps_its_holds(original, cluster, gang):
+    state = original(cluster, gang)
+    for pod in cluster.pending(gang) if state is GangState.INCOMPLETE else ():
+        if node := gang.memory.nominations.get(pod.uid):
+            cluster.ledger.put(pod.uid, cluster.assignment(pod, Placement(node, ()), Stage.RESERVED))
+    return state
+
+
+@mutant("GANG-26", neighbour="TXN-16", target=PFNET)
+@replaces(removal._was_admitted)
+def learns_of_an_admission_only_from_a_group_object(original, cluster, gang):
+    return gang.key in cluster.snapshot.groups and original(cluster, gang)

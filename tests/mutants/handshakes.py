@@ -1,240 +1,220 @@
 """Device plugins that break a rule of the handshake. A few need a scheduler that binds in haste to show it."""
 
-from mutants import Edit, Mutant
+import dataclasses
 
-ALIYUN, HAMI, VOLCANO = "reference-pfnet", "reference-hami", "reference"
-CALLERS = "callers = [each for each in live if each.waiting and fits(each.remaining[:1])]"
-LISTED = "return [self._dialect.read(pod) for pod in pods]"
-SMALLEST = "min(card.mib for card in cards) // unit_mib"
-HOLDER_DONE = "return any(not each.waiting for each in named)"
+import pynvml
 
-OLDEST_DECISION_WINS = Edit(
-    "plugin.handshake",
-    "    chosen = max(callers, key=lambda each: each.served)\n",
-    '    return min(callers, key=lambda each: annotations(each.pod).get("ALIYUN_COM_GPU_MEM_ASSUME_TIME", "9"))\n',
-)
-BINDS_WITHOUT_WAITING = Edit("scheduler.binding", "elif not (seat.decision and busy):", "elif True:")
+from gpuconform_reference.fields import annotations
+from gpuconform_reference.kube import ApiError
+from gpuconform_reference.plugin import handshake as matching
+from gpuconform_reference.plugin import node
+from gpuconform_reference.plugin.cards import Health
+from gpuconform_reference.plugin.hami import RESOURCE, Hami
+from gpuconform_reference.plugin.handshake import Refusal
+from gpuconform_reference.plugin.node import Node
+from gpuconform_reference.plugin.server import Server
+from gpuconform_reference.plugin.units import Units, Volcano
+from gpuconform_reference.scheduler import binding
+from mutants import HAMI, PFNET, mutant, replaces
+
+BOUND_BEFORE = set()
 
 
-def only_callers(test):
-    return Edit("plugin.handshake", CALLERS, f"{CALLERS[:-1]} and {test}]")
+def with_annotations(pod, notes):
+    return {**pod, "metadata": {**pod["metadata"], "annotations": notes}}
 
 
-MUTANTS = [
-    Mutant(
-        "HAND-01",
-        "tries-an-api-version-that-does-not-exist-first",
-        [
-            Edit(
-                "plugin.server",
-                'request = pb.RegisterRequest(version="v1beta1",',
-                'version, self._version = getattr(self, "_version", "v1"), "v1beta1"\n'
-                "        request = pb.RegisterRequest(version=version,",
-            )
-        ],
-        "HAND-03",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-02",
-        "rounds-a-cards-size-up",
-        [Edit("plugin.units", SMALLEST, "-(-min(card.mib for card in cards) // unit_mib)")],
-        "HAND-03",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-03",
-        "misspells-the-acknowledgement",
-        [Edit("plugin.units", 'self.assigned: "true"}', 'self.assigned: "True"}')],
-        "HAND-05",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-04",
-        "grants-the-card-of-the-first-id",
-        [
-            Edit(
-                "plugin.server",
-                "add(envs=env)",
-                'add(envs={**env, "NVIDIA_VISIBLE_DEVICES": container.devices_ids[0].split("-_-")[0]})',
-            )
-        ],
-        "HAND-05",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-05",
-        "grants-units-where-mib-are-due",
-        [Edit("plugin.units", "str(size * self.unit_mib)", "str(size)")],
-        "HAND-04",
-        VOLCANO,
-    ),
-    Mutant(
-        "HAND-06",
-        "matches-any-pending-pod-with-a-decision",
-        [
-            Edit("plugin.units", 'len(calls) if notes.get(self.assigned) == "true" else counted', "counted"),
-            Edit("plugin.handshake", '"startTime" in status or ', ""),
-            only_callers("each.decided"),
-        ],
-        "HAND-07",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-07",
-        "reads-a-missing-index-as-zero",
-        [Edit("plugin.units", '.get(self.index, "")', '.get(self.index, "0")')],
-        "HAND-04",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-08",
-        "reports-a-refusal-as-success",
-        [
-            Edit(
-                "plugin.server",
-                "context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(refusal))",
-                'env = {"NVIDIA_VISIBLE_DEVICES": "none"}',
-            )
-        ],
-        "HAND-07",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-09",
-        "lists-the-pods-of-every-node",
-        [Edit("plugin.node", 'f"spec.nodeName={self._name}"', '"spec.nodeName!="'), OLDEST_DECISION_WINS],
-        "HAND-10",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-10",
-        "ignores-the-size-of-the-call",
-        [Edit("plugin.handshake", CALLERS, "callers = [each for each in live if each.waiting]"), OLDEST_DECISION_WINS],
-        "HAND-04",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-11", "tells-equal-pods-apart-by-time", [OLDEST_DECISION_WINS, BINDS_WITHOUT_WAITING], "HAND-10", ALIYUN
-    ),
-    Mutant("HAND-12", "overlooks-pods-with-no-decision", [only_callers("each.decided")], "HAND-07", ALIYUN),
-    Mutant("HAND-13", "swaps-cards-in-a-burst", [OLDEST_DECISION_WINS, BINDS_WITHOUT_WAITING], "HAND-03", ALIYUN),
-    Mutant("HAND-14", "binds-faster-than-the-plugin-can-tell-pods-apart", [BINDS_WITHOUT_WAITING], "HAND-11", ALIYUN),
-    Mutant(
-        "HAND-15",
-        "registers-once",
-        [
-            Edit(
-                "plugin.server",
-                "if kubelet == self._registered_with and self._socket.exists():",
-                "if self._registered_with:",
-            )
-        ],
-        "HAND-16",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-16",
-        "knows-only-pods-bound-since-it-started",
-        [
-            Edit(
-                "plugin.node",
-                "self._hurry_until = 0.0",
-                "self._hurry_until, self._before = 0.0, ()\n"
-                "        self._before = [each.uid for each in self._handshakes()]",
-            ),
-            Edit("plugin.node", LISTED, f'{LISTED[:-1]} if pod["metadata"]["uid"] not in self._before]'),
-        ],
-        "HAND-15",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-17",
-        "acknowledges-at-the-first-container",
-        [Edit("plugin.units", "if len(handshake.remaining) > 1:", "if False:")],
-        "HAND-03",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-18",
-        "ignores-init-containers",
-        [Edit("plugin.handshake", '    yield from pod["spec"].get("initContainers", ())\n', "")],
-        "HAND-17",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-19", "overlooks-pods-with-several-containers", [only_callers("len(each.calls) == 1")], "HAND-10", ALIYUN
-    ),
-    Mutant(
-        "HAND-20",
-        "keeps-the-lock-after-a-refusal",
-        [Edit("plugin.node", HOLDER_DONE, "return any(not each.remaining for each in named)")],
-        "HAND-21",
-        HAMI,
-    ),
-    Mutant(
-        "HAND-21",
-        "unlocks-at-the-first-container",
-        [Edit("plugin.node", HOLDER_DONE, "return any(each.served or not each.waiting for each in named)")],
-        "HAND-20",
-        HAMI,
-    ),
-    Mutant(
-        "HAND-22",
-        "fails-every-card-at-an-xid",
-        [Edit("plugin.cards", "self.failed |= {index}", "self.failed |= set(self._indexes.values())")],
-        "HAND-02",
-        VOLCANO,
-    ),
-    Mutant(
-        "HAND-23",
-        "takes-xid-45-for-a-fault-of-the-card",
-        [Edit("plugin.cards", "43, 45, 68", "43, 68")],
-        "HAND-22",
-        VOLCANO,
-    ),
-    Mutant(
-        "HAND-24",
-        "lists-a-device-for-each-mib",
-        [Edit("plugin.hami", "for n in range(SEATS)", "for n in range(card.mib)")],
-        "HAND-03",
-        HAMI,
-    ),
-    Mutant(
-        "HAND-25",
-        "gives-every-card-the-size-of-the-first",
-        [Edit("plugin.units", SMALLEST, "cards[0].mib // unit_mib")],
-        "HAND-02",
-        ALIYUN,
-    ),
-    Mutant(
-        "HAND-26",
-        "reads-the-index-as-a-minor-number",
-        [
-            Edit(
-                "plugin.units",
-                "by_index = {str(card.index): card for card in self.cards}",
-                "from pynvml import nvmlDeviceGetHandleByIndex as handle, nvmlDeviceGetMinorNumber as minor\n"
-                "        by_index = {str(minor(handle(card.index))): card for card in self.cards}",
-            )
-        ],
-        "HAND-04",
-        ALIYUN,
-    ),
-    Mutant("HAND-27", "gives-up-after-a-conflict", [Edit("plugin.node", "    @persistent\n", "")], "HAND-03", ALIYUN),
-    Mutant(
-        "HAND-28",
-        "serves-every-call-from-the-lock-holder",
-        [
-            Edit(
-                "plugin.node",
-                "            self._waiting = {each",
-                '            lock = annotations(self._client.get(f"/api/v1/nodes/{self._name}"))[self._dialect.lock]\n'
-                '            handshakes = [h for h in handshakes if lock.endswith("," + h.pod["metadata"]["name"])]\n'
-                "            self._waiting = {each",
-            )
-        ],
-        "HAND-20",
-        HAMI,
-    ),
-]
+@mutant("HAND-14", neighbour="HAND-11", target=PFNET)
+@replaces(binding._is_handshake_open)
+def binds_faster_than_the_plugin_can_tell_pods_apart(original, cluster, info):
+    return False
+
+
+@mutant("HAND-11", neighbour="HAND-10", target=PFNET, also=[binds_faster_than_the_plugin_can_tell_pods_apart])
+@mutant("HAND-13", neighbour="HAND-03", target=PFNET, also=[binds_faster_than_the_plugin_can_tell_pods_apart])
+@replaces(matching._choose)
+def tells_equal_pods_apart_by_time(original, callers, unsure, *, last_try):
+    return min(callers, key=lambda each: annotations(each.pod).get("ALIYUN_COM_GPU_MEM_ASSUME_TIME", "9"))
+
+
+@mutant("HAND-01", neighbour="HAND-03", target=PFNET)
+@replaces(Server._register)
+def tries_an_api_version_that_does_not_exist_first(original, self, request):
+    request.version, self.next_version = getattr(self, "next_version", "v1"), request.version
+    original(self, request)
+
+
+@mutant("HAND-02", neighbour="HAND-03", target=PFNET)
+@replaces(Units.__init__)
+def rounds_a_cards_size_up(original, self, cards, unit_mib):
+    original(self, cards, unit_mib)
+    self.size = -(-min(card.mib for card in cards) // unit_mib)
+
+
+@mutant("HAND-03", neighbour="HAND-05", target=PFNET)
+@replaces(Units.progress)
+def misspells_the_acknowledgement(original, self, handshake):
+    return {key: "True" if value == "true" else value for key, value in original(self, handshake).items()}
+
+
+@mutant("HAND-04", neighbour="HAND-05", target=PFNET)
+@replaces(Server.Allocate)
+def grants_the_card_of_the_first_id(original, self, request, context):
+    response = original(self, request, context)
+    for asked, answer in zip(request.container_requests, response.container_responses, strict=True):
+        answer.envs["NVIDIA_VISIBLE_DEVICES"] = asked.devices_ids[0].split("-_-")[0]
+    return response
+
+
+@mutant("HAND-05", neighbour="HAND-04")
+@replaces(Volcano._grant)
+def grants_units_where_mib_are_due(original, self, cards, size):
+    return original(self, cards, size) | {"VOLCANO_GPU_ALLOCATED": str(size)}
+
+
+@mutant("HAND-06", neighbour="HAND-07", target=PFNET)
+@replaces(Node._handshakes)
+def matches_any_pending_pod_with_a_decision(original, self):
+    return [
+        dataclasses.replace(each, served=0, pod={**each.pod, "status": {}})
+        for each in original(self)
+        if each.decided and each.pod["status"]["phase"] == "Pending"
+    ]
+
+
+@mutant("HAND-07", neighbour="HAND-04", target=PFNET)
+@replaces(Units._decided_cards)
+def reads_a_missing_index_as_zero(original, self, pod):
+    return original(self, with_annotations(pod, {self.index: "0", **annotations(pod)}))
+
+
+@mutant("HAND-08", neighbour="HAND-07", target=PFNET)
+@replaces(Node.allocate)
+def reports_a_refusal_as_success(original, self, resource, count):
+    try:
+        return original(self, resource, count)
+    except Refusal:
+        return {"NVIDIA_VISIBLE_DEVICES": "none"}
+
+
+@mutant("HAND-09", neighbour="HAND-10", target=PFNET, also=[tells_equal_pods_apart_by_time])
+@replaces(Node._handshakes)
+def lists_the_pods_of_every_node(original, self):
+    pods = self._client.get("/api/v1/pods")["items"]
+    return [self._dialect.read(pod) for pod in pods if pod["spec"].get("nodeName")]
+
+
+@mutant("HAND-10", neighbour="HAND-04", target=PFNET, also=[tells_equal_pods_apart_by_time])
+@replaces(matching._could_be_calling)
+def ignores_the_size_of_the_call(original, handshake, resource, count):
+    return handshake.waiting
+
+
+@mutant("HAND-12", neighbour="HAND-07", target=PFNET)
+@replaces(matching._could_be_calling)
+def overlooks_pods_with_no_decision(original, handshake, resource, count):
+    return handshake.decided and original(handshake, resource, count)
+
+
+@mutant("HAND-15", neighbour="HAND-16", target=PFNET)
+@replaces(Server.stay_registered)
+def registers_once(original, self):
+    if not self._registered_with:
+        original(self)
+
+
+@replaces(Node.__init__)
+def notes_the_pods_that_are_bound_at_its_start(original, self, client, name, dialect, health):
+    original(self, client, name, dialect, health)
+    BOUND_BEFORE.update([each.uid for each in self._handshakes()])
+
+
+@mutant("HAND-16", neighbour="HAND-15", target=PFNET, also=[notes_the_pods_that_are_bound_at_its_start])
+@replaces(Node._handshakes)
+def knows_only_pods_bound_since_it_started(original, self):
+    return [each for each in original(self) if each.uid not in BOUND_BEFORE]
+
+
+@mutant("HAND-17", neighbour="HAND-03", target=PFNET)
+@replaces(Units.progress)
+def acknowledges_at_the_first_container(original, self, handshake):
+    return {self.assigned: "true"}
+
+
+@mutant("HAND-18", neighbour="HAND-17", target=PFNET)
+@replaces(matching.containers)
+def ignores_init_containers(original, pod):
+    return pod["spec"]["containers"]
+
+
+@mutant("HAND-19", neighbour="HAND-10", target=PFNET)
+@replaces(matching._could_be_calling)
+def overlooks_pods_with_several_containers(original, handshake, resource, count):
+    return len(handshake.calls) == 1 and original(handshake, resource, count)
+
+
+@mutant("HAND-20", neighbour="HAND-21", target=HAMI)
+@replaces(node._is_spent)
+def keeps_the_lock_after_a_refusal(original, lock, handshakes, finished):
+    return original(lock, [each for each in handshakes if not each.remaining], finished)
+
+
+@mutant("HAND-21", neighbour="HAND-20", target=HAMI)
+@replaces(node._is_spent)
+def unlocks_at_the_first_container(original, lock, handshakes, finished):
+    def as_if_done(each):
+        return dataclasses.replace(each, served=len(each.calls)) if each.served else each
+
+    return original(lock, list(map(as_if_done, handshakes)), finished)
+
+
+@mutant("HAND-22", neighbour="HAND-02")
+@replaces(Health._on_xid)
+def fails_every_card_at_an_xid(original, self, index, xid):
+    for each in self._indexes.values():
+        original(self, each, xid)
+
+
+@mutant("HAND-23", neighbour="HAND-22")
+@replaces(Health._on_xid)
+def takes_xid_45_for_a_fault_of_the_card(original, self, index, xid):
+    original(self, index, 79 if xid == 45 else xid)
+
+
+@mutant("HAND-24", neighbour="HAND-03", target=HAMI)
+@replaces(Hami.devices)
+def lists_a_device_for_each_mib(original, self):
+    return {RESOURCE: {f"{card.uuid}-{n}": card.index for card in self.cards for n in range(card.mib)}}
+
+
+@mutant("HAND-25", neighbour="HAND-02", target=PFNET)
+@replaces(Units.__init__)
+def gives_every_card_the_size_of_the_first(original, self, cards, unit_mib):
+    original(self, cards, unit_mib)
+    self.size = cards[0].mib // unit_mib
+
+
+@mutant("HAND-26", neighbour="HAND-04", target=PFNET)
+@replaces(Units._decided_cards)
+def reads_the_index_as_a_minor_number(original, self, pod):
+    def minor(card):
+        return pynvml.nvmlDeviceGetMinorNumber(pynvml.nvmlDeviceGetHandleByIndex(card.index))
+
+    return [card for card in self.cards if str(minor(card)) == annotations(pod).get(self.index)]
+
+
+@mutant("HAND-27", neighbour="HAND-03", target=PFNET)
+@replaces(Node._record)
+def gives_up_after_a_conflict(original, self, handshake):
+    try:
+        original(self, handshake)
+    except ApiError as error:
+        raise Refusal(str(error)) from error
+
+
+@mutant("HAND-28", neighbour="HAND-20", target=HAMI)
+@replaces(Node._find_caller)
+def serves_every_call_from_the_lock_holder(original, self, resource, count):
+    lock = annotations(self._client.get(f"/api/v1/nodes/{self._name}")).get(self._dialect.lock, "")
+    holders = [each for each in self._handshakes() if lock.endswith("," + each.pod["metadata"]["name"])]
+    return matching.match(holders, resource, count, last_try=True)

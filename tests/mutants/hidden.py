@@ -1,170 +1,121 @@
-"""Bugs that no fixed scenario shows. `sweep` finds each that names a fault point, and `explore` the others."""
+"""Bugs that no fixed scenario shows. `test_hidden.py` says how `sweep` or `explore` finds each."""
 
-from typing import NamedTuple
+import threading
+from dataclasses import replace
 
-from mutants import Edit
-from mutants.gangs import edit
+from gpuconform_reference.claims import placement, sets
+from gpuconform_reference.informer import Informer
+from gpuconform_reference.kube import ApiError, Client
+from gpuconform_reference.plugin.units import SERVED, Units, Volcano
+from gpuconform_reference.scheduler import objects, rounds
+from gpuconform_reference.scheduler.cards import model
+from gpuconform_reference.scheduler.writer import Writer
+from gpuconform_reference.scheduler.writes import Bind
+from mutants import replaces
+from mutants.gangs import GPU
+from mutants.shares import first_snapshot
+
+LARGEST, WAS_CORDONED, FREED = {}, {}, set()
 
 
-class Hidden(NamedTuple):
-    name: str
-    edits: list[Edit]
-    requirement: str
-    """Its fixed scenarios pass the mutant, which is then found to break it."""
-    point: str = ""
-    steps: str = ""
-    """A short scenario that shows it, of the kind that `explore` saves."""
+def without_requests(snapshot, uids):
+    return snapshot._replace(pods=[p._replace(requests={}) if p.node and p.uid in uids else p for p in snapshot.pods])
 
 
-CONFLICT = "                if error.status not in OUTCOME_UNKNOWN:\n"
-REFUSED = "                if error.status == 409:\n                    return\n"
-HIDDEN = [
-    Hidden(
-        "takes-a-conflict-for-a-bind-that-landed",
-        [edit("writer", CONFLICT, REFUSED + CONFLICT)],
-        "TXN-15",
-        point="gang.conflict.bind-pods.1",
-    ),
-    Hidden(
-        "takes-a-server-error-for-a-finished-eviction",
-        [
-            Edit(
-                "kube",
-                '            self._call("DELETE", path, {}, body)\n',
-                '            self._call("DELETE", path, {}, body, once="/pods/" in path)\n',
-            ),
-            Edit("kube", "if error.status != 404 and not (", "if error.status not in (404, 500) and not ("),
-        ],
-        "TXN-03",
-        point="preemption.refuse.delete-pods.1",
-    ),
-    Hidden(
-        "frees-the-room-of-a-bind-whose-reply-was-lost",
-        [
-            edit(
-                "writer",
-                "                in_doubt = in_doubt or",
-                "                if error.status == 0:\n                    raise\n"
-                "                in_doubt = in_doubt or",
-            ),
-            edit("cluster", "seat.stage in (Stage.QUEUED, Stage.SENT):", "not seat.tentative:"),
-            edit("cluster", "if pod.active and not pod.gated", "if pod.active and not pod.node and not pod.gated"),
-        ],
-        "GANG-07",
-        point="gang.lose.bind-pods.1",
-    ),
-    Hidden(
-        "rebuilds-only-the-cards-after-a-restart",
-        [
-            edit(
-                "shell",
-                "        cluster, next_tick = self._cluster, 0.0\n",
-                "        cluster, next_tick = self._cluster, 0.0\n        self._receive(until=0)\n"
-                "        for seat in [seat for seat in cluster.ledger.seats.values() if not seat.decision]:\n"
-                "            cluster.ledger.put(seat.pod.uid, seat._replace(pod=seat.pod._replace(requests={})))\n",
-            )
-        ],
-        "GANG-07",
-        steps='node("n1", 3); gang("g2", 2); fault("kill"); top_up()',
-    ),
-    Hidden(
-        "never-lowers-a-nodes-allocatable",
-        [
-            edit(
-                "ledger",
-                "        if node == old:\n",
-                "        if node and old:\n"
-                "            most = {k: max(n, old.allocatable.get(k, 0)) for k, n in node.allocatable.items()}\n"
-                "            node = node._replace(allocatable=most)\n"
-                "        if node == old:\n",
-            )
-        ],
-        "GANG-07",
-        steps='node("n2", 7); resize("n2", 1); check(); gang("g4", 2)',
-    ),
-    Hidden(
-        "keeps-the-gpus-of-a-pod-that-succeeded",
-        [
-            edit(
-                "cluster",
-                "if pod and not pod.finished:",
-                'if pod and not (pod.phase == "Failed" or pod.finished and pod.ask):',
-            )
-        ],
-        "GANG-03",
-        steps='node("n2", 3); pods("p1", 3, gpus=3); end("p1", "succeed")',
-    ),
-    Hidden(
-        "misses-a-cordon-of-a-node-that-it-knows",
-        [
-            edit(
-                "shell",
-                "            self._nodes[name] = obj\n",
-                '            was = self._nodes.get(name, obj)["spec"].get("unschedulable")\n'
-                '            obj["spec"]["unschedulable"] = was and obj["spec"].get("unschedulable")\n'
-                "            self._nodes[name] = obj\n",
-            )
-        ],
-        "GANG-02",
-        steps='node("n1", 7); gang("g2", 2); gang("g3", 2, gpus=3); cordon("n1"); end("g2", "fail")',
-    ),
-    Hidden(
-        "rounds-a-request-up-to-a-power-of-two",
-        [
-            edit(
-                "objects",
-                "    ask = settings.shares.ask(containers)\n",
-                "    ask = settings.shares.ask(containers)\n"
-                '    if gpus := requests.get("nvidia.com/gpu"):\n'
-                '        requests["nvidia.com/gpu"] = 1000 << (gpus // 1000 - 1).bit_length()\n',
-            )
-        ],
-        "GANG-03",
-        steps='node("n1", 3); pods("p1", 1, gpus=3)',
-    ),
-    Hidden(
-        "rounds-a-cards-size-up-to-an-even-number",
-        [edit("cards.model", "whole(totals, memory) // number,", "(whole(totals, memory) // number + 1) // 2 * 2,")],
-        "SHARE-04",
-        steps='node("n2", 13, 13); pods("p1", 4, count=3); pods("p2", 1, count=2)',
-    ),
-    Hidden(
-        "gives-up-a-custom-resources-watch-once-it-has-expired",
-        [
-            Edit(
-                "kube",
-                "                if error.status == 404 and self._optional:\n",
-                "                if error.status == 410 and self._optional:\n                    return\n"
-                "                if error.status == 404 and self._optional:\n",
-            )
-        ],
-        "ORD-01",
-        steps='node("n2", 9); claim("c1"); fault("break"); claim("c5", 3)',
-    ),
-    Hidden(
-        "takes-the-members-of-a-set-for-equal-in-size",
-        [
-            Edit(
-                "claims.sets",
-                "    if node := placement.choose(draft, claims):\n",
-                "    from dataclasses import replace\n"
-                "    most = max(claim.count for claim in claims)\n"
-                "    if node := placement.choose(draft, [replace(claim, count=most) for claim in claims]):\n",
-            )
-        ],
-        "SET-02",
-        steps='node("n1", 3); claim("c1", 2); claim("c2"); vm("vm3", "c1", "c2"); check(); node("n3", 3); remove("n1")',
-    ),
-    Hidden(
-        "notes-only-that-a-first-container-was-served",
-        [Edit("plugin.units", "str(handshake.served + 1)", '"1"')],
-        "HAND-17",
-        steps='node("n1", 1); pod("p1", 5, 5, 1)',
-    ),
-    Hidden(
-        "grants-a-fraction-of-the-cards-true-size",
-        [Edit("plugin.units", "str(size * self.unit_mib)", "str(size * cards[0].mib // self.size)")],
-        "HAND-05",
-        steps='node("n1", 1, mib=81559); pod("p1", 1, 1)',
-    ),
-]
+@replaces(Writer._bind)
+def takes_a_conflict_for_a_bind_that_landed(original, self, bind):
+    try:
+        original(self, bind)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+
+
+@replaces(Client.delete)
+def takes_a_server_error_for_a_finished_eviction(original, self, path, preconditions):
+    try:
+        self.request_once("DELETE", path, {"preconditions": preconditions})
+    except ApiError as error:
+        if error.status != 500:
+            original(self, path, preconditions)
+
+
+@replaces(Writer._is_bound)
+def never_reads_a_pod_back(original, self, pod):
+    return False
+
+
+@replaces(rounds.decide)
+def frees_the_room_of_a_bind_whose_reply_was_lost(original, snapshot, memory, settings):
+    failed = {write.pod.uid for write in snapshot.failed if isinstance(write, Bind)}
+    FREED.update(pod.uid for pod in snapshot.pods if pod.node and pod.uid in failed)
+    return original(without_requests(snapshot, FREED), memory, settings)
+
+
+@replaces(rounds.decide)
+def rebuilds_only_the_cards_after_a_restart(original, snapshot, memory, settings):
+    overlooked = {pod.uid for pod in first_snapshot(snapshot).pods if pod.node and not pod.decision}
+    return original(without_requests(snapshot, overlooked), memory, settings)
+
+
+@replaces(objects.node)
+def never_lowers_a_nodes_allocatable(original, obj, settings):
+    node = original(obj, settings)
+    before = LARGEST.get(node.name, {})
+    LARGEST[node.name] = {name: max(amount, before.get(name, 0)) for name, amount in node.allocatable.items()}
+    return node._replace(allocatable=LARGEST[node.name])
+
+
+@replaces(objects.Pod.finished)
+def keeps_the_gpus_of_a_pod_that_succeeded(original, self):
+    return original(self) and (self.phase == "Failed" or bool(self.ask))
+
+
+@replaces(objects.node)
+def misses_a_cordon_of_a_node_that_it_knows(original, obj, settings):
+    name, is_cordoned = obj["metadata"]["name"], obj["spec"].get("unschedulable")
+    WAS_CORDONED[name] = obj["spec"]["unschedulable"] = WAS_CORDONED.get(name, True) and is_cordoned
+    return original(obj, settings)
+
+
+@replaces(objects.pod)
+def rounds_a_request_up_to_a_power_of_two(original, obj, settings):
+    pod = original(obj, settings)
+    if gpus := pod.requests.get(GPU):
+        pod.requests[GPU] = 1000 << (gpus // 1000 - 1).bit_length()
+    return pod
+
+
+@replaces(model.equal_cards)
+def rounds_a_cards_size_up_to_an_even_number(original, node, *, count, memory, unhealthy=""):
+    cards = original(node, count=count, memory=memory, unhealthy=unhealthy)
+    return tuple(card._replace(memory=card.memory + card.memory % 2) for card in cards)
+
+
+@replaces(Informer._watch)
+def gives_up_a_custom_resources_watch_once_it_has_expired(original, self):
+    try:
+        original(self)
+    except ApiError as error:
+        if error.status == 410 and self._path.startswith("/apis/"):
+            threading.Event().wait()
+        raise
+
+
+@replaces(sets._gather_or_lose)
+def takes_the_members_of_a_set_for_equal_in_size(original, draft, claims):
+    most = max(claim.count for claim in claims)
+    if node := placement.choose(draft, [replace(claim, count=most) for claim in claims]):
+        placement.gather(draft, claims, node)
+    else:
+        sets._lose(draft, claims)
+
+
+@replaces(Units.progress)
+def notes_only_that_a_first_container_was_served(original, self, handshake):
+    return {SERVED: "1"} if len(handshake.remaining) > 1 else original(self, handshake)
+
+
+@replaces(Volcano._grant)
+def grants_a_fraction_of_the_cards_true_size(original, self, cards, size):
+    return original(self, cards, size) | {"VOLCANO_GPU_ALLOCATED": str(size * cards[0].mib // self.size)}

@@ -1,9 +1,26 @@
 """A scheduler that is slow but right: a round every 3 s, and 0.5 s between binds."""
 
-from mutants import Edit
+import threading
+import time
 
-SLOW = [
-    Edit("scheduler.shell", "time.sleep(min(time.thread_time() - started + 0.001, TICK))", "time.sleep(3)"),
-    Edit("scheduler.shell", "WRITERS = 16", "WRITERS = 1"),
-    Edit("scheduler.writer", "        if bind.lock:\n", "        time.sleep(0.5)\n        if bind.lock:\n"),
-]
+from gpuconform_reference.scheduler.shell import Scheduler
+from gpuconform_reference.scheduler.writer import Writer
+from mutants import replaces
+
+ONE_BIND = threading.Lock()
+
+
+@replaces(Scheduler._submit)
+def rests_after_each_round(original, self, writes):
+    original(self, writes)
+    time.sleep(3)
+
+
+@replaces(Writer._bind)
+def binds_slowly(original, self, bind):
+    with ONE_BIND:
+        time.sleep(0.5)
+        original(self, bind)
+
+
+SLOW = [rests_after_each_round, binds_slowly]

@@ -1,16 +1,20 @@
 """Every requirement's own check fails a broken implementation, which passes a neighbouring requirement."""
 
-import importlib.util
+import importlib
+import inspect
+import pkgutil
 
 import pytest
 
+import mutants
 from gpuconform.lab import Lab
 from gpuconform.options import Options
 from gpuconform.requirements import requirements
 from gpuconform.scenario import catalogue
-from mutants import all_mutants
+from gpuconform_reference import fields
+from gpuconform_reference.scheduler import objects
+from mutants import Replacement, all_mutants, replaces
 from mutants.altered import altered_target
-from mutants.launch import PACKAGE, edited
 
 each_mutant = pytest.mark.parametrize("mutant", all_mutants(), ids=lambda each: f"{each.requirement}-{each.name}")
 
@@ -27,25 +31,50 @@ def test_every_requirement_has_a_mutant():
     assert sorted(requirements().keys() - {each.requirement for each in all_mutants()}) == []
 
 
-@each_mutant
-def test_edits_apply_to_the_reference(mutant):
-    assert mutant.neighbour in requirements().keys() - {mutant.requirement}
-    assert mutant.edits
-    for edit in mutant.edits:
-        module = f"{PACKAGE}.{edit.module}"
-        source = importlib.util.find_spec(module).loader.get_source(module)
-        changed = edited(source, module, mutant.edits)
-        assert changed != source
-        compile(changed, module, "exec")
+def test_every_mutant_names_a_neighbour_and_a_scenario_that_exist():
+    for mutant in all_mutants():
+        assert mutant.neighbour in requirements().keys() - {mutant.requirement}, mutant.name
+        assert mutant.scenario in ("", *(each.name for each in scenarios_of(mutant.requirement))), mutant.name
+
+
+def all_replacements():
+    names = [each.name for each in pkgutil.iter_modules(mutants.__path__) if not each.name.startswith("test_")]
+    values = [value for name in names for value in vars(importlib.import_module(f"mutants.{name}")).values()]
+    return list(dict.fromkeys(value for value in values if isinstance(value, Replacement)))
+
+
+def parameters_of(function):
+    return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
+
+
+@pytest.mark.parametrize("replacement", all_replacements(), ids=lambda each: each.name)
+def test_replacement_fits_what_it_replaces(replacement, monkeypatch):
+    assert replacement.original.__module__.startswith("gpuconform_reference.")
+    assert parameters_of(replacement.function)[1:] == parameters_of(replacement.original)
+    assert pkgutil.resolve_name(replacement.name) is replacement
+    replacement.install(monkeypatch.setattr)
+
+
+def test_every_mutant_has_a_name_of_its_own():
+    """A second function of one name would hide the first from the launcher."""
+    assert {each for mutant in all_mutants() for each in mutant.replacements} <= set(all_replacements())
+
+
+def test_replacements_wrap_each_other_and_reach_names_that_were_imported(monkeypatch):
+    for letter in "ab":
+        appends = replaces(fields.annotations)(lambda original, obj, letter=letter: [*original(obj), letter])
+        appends.install(monkeypatch.setattr)
+    assert objects.annotations({"metadata": {}}) == ["a", "b"]
 
 
 @pytest.mark.mutant
 @each_mutant
 def test_mutant_is_caught(mutant, cluster, tmp_path):
     own, neighbours = scenarios_of(mutant.requirement), scenarios_of(mutant.neighbour)
+    own = [each for each in own if mutant.scenario in ("", each.name)]
     roles = {role for each in own + neighbours for role in each.roles}
     roles |= {"scheduler"} if "device-plugin" in roles else set()
-    target = altered_target(mutant.target, mutant.edits, roles=roles, deadline=mutant.deadline, startup=20)
+    target = altered_target(mutant.target, mutant.replacements, roles=roles, deadline=mutant.deadline, startup=20)
     drivers = {name for each in own + neighbours for name in each.drivers}
     with Lab(Options(out=tmp_path), target, cluster, drivers) as lab:
         tries = [lab.decide(each)[-1] for each in neighbours]

@@ -7,12 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuconform_reference.scheduler import amounts, fitting, objects, reporting, rounds, styles
-from gpuconform_reference.scheduler.cards import DIALECTS
+from gpuconform_reference.fields import format_time
+from gpuconform_reference.resources import parse
+from gpuconform_reference.scheduler import fitting, objects, rounds
+from gpuconform_reference.scheduler.cards import SHARE_DIALECTS
 from gpuconform_reference.scheduler.cluster import Cluster
+from gpuconform_reference.scheduler.gang_dialects import GANG_DIALECTS, Pfnet
 from gpuconform_reference.scheduler.settings import Settings
+from gpuconform_reference.scheduler.snapshot import Memory, Snapshot
 from gpuconform_reference.scheduler.transaction import Transaction
-from gpuconform_reference.scheduler.writes import Announce, Bind, Delete, Explain, Unlock
+from gpuconform_reference.scheduler.writes import Bind, Delete, Event, Patch
 
 GPU, MEMORY, NUMBER = "nvidia.com/gpu", "volcano.sh/gpu-memory", "volcano.sh/gpu-number"
 
@@ -21,63 +25,63 @@ class Bench:
     """Plays the watch: it shows the scheduler objects, and shows it a bind only when asked to."""
 
     def __init__(self, gangs="volcano", **options):
-        self.settings = Settings(gangs=styles.STYLES[gangs](), shares=DIALECTS["volcano"](), **options)
-        self.cluster = Cluster(self.settings)
-        self.cluster.now = 1e9
-        self.pods = {}
+        self.settings = Settings(gangs=GANG_DIALECTS[gangs](), shares=SHARE_DIALECTS["volcano"](), **options)
+        self.now, self.memory = 1e9, Memory()
+        self.pods, self.nodes, self.groups, self.queues = {}, [], {}, {}
         self.serial = itertools.count()
 
     def node(self, name, resources, annotations=None, labels=None, **spec):
         totals = {"pods": 110, "cpu": 8, **resources}
-        metadata = {"annotations": annotations or {}, "labels": labels or {}}
+        metadata = {"name": name, "resourceVersion": "1", "annotations": annotations or {}, "labels": labels or {}}
         obj = {"metadata": metadata, "spec": spec, "status": {"capacity": totals, "allocatable": totals}}
-        self.cluster.set_node(name, *objects.node(obj, {}, self.settings))
+        self.nodes.append(objects.node(obj, self.settings))
 
     def pod(self, name, resources=None, annotations=None, **spec):
         metadata = {"namespace": "ns", "name": name, "uid": name, "annotations": annotations or {}}
-        metadata |= {"resourceVersion": "1", "creationTimestamp": f"{next(self.serial):06}"}
+        metadata |= {"resourceVersion": "1", "creationTimestamp": format_time(1e9 + next(self.serial))}
         containers = [{"resources": {"requests": resources or {GPU: 1}}}]
         spec = {"schedulerName": self.settings.scheduler_name, "containers": containers, **spec}
         self.pods[name] = {"metadata": metadata, "spec": spec}
-        self.show(name)
 
     def gang(self, name, size, quorum=None, queue=None, **spec):
+        """Returns the annotations that make a pod a member."""
         if self.settings.gangs.exact:
-            annotations = {f"{styles.Pfnet.prefix}-name": name, f"{styles.Pfnet.prefix}-size": str(quorum or size)}
+            annotations = {f"{Pfnet.prefix}-name": name, f"{Pfnet.prefix}-size": str(quorum or size)}
         else:
             annotations = {"scheduling.k8s.io/group-name": name}
             group = {"metadata": {"namespace": "ns", "name": name, "uid": name}}
             group["spec"] = {"minMember": quorum or size, "queue": queue}
-            self.cluster.set_group(f"ns/{name}", objects.group(group, self.settings.gangs))
+            self.groups[f"ns/{name}"] = objects.group(group, self.settings.gangs)
         for index in range(size):
             self.pod(f"{name}{index}", annotations=dict(annotations), **spec)
-
-    def show(self, name):
-        self.cluster.set_pod(name, objects.pod(self.pods[name], self.settings))
+        return annotations
 
     def land(self, binds):
         for bind in binds:
             self.pods[bind.pod.name]["spec"]["nodeName"] = bind.node
             self.pods[bind.pod.name]["metadata"]["annotations"] |= bind.annotations
-            self.show(bind.pod.name)
 
-    def decide(self, kind, after=0.01):
-        self.cluster.now += after
-        rounds.tick(self.cluster)
-        return [write for write in rounds.decide(self.cluster) if isinstance(write, kind)]
+    def snapshot(self, **more):
+        pods = [objects.pod(copy.deepcopy(obj), self.settings) for obj in self.pods.values()]
+        return Snapshot(self.now, pods, self.nodes, self.groups, self.queues, **more)
 
-    def deleted(self, after=0.01):
-        return sorted(pod.name for write in self.decide(Delete, after) for pod in write.pods)
+    def decide(self, kind, after=0.01, **more):
+        self.now += after
+        writes, self.memory = rounds.decide(self.snapshot(**more), self.memory, self.settings)
+        return [write for write in writes if isinstance(write, kind)]
+
+    def deleted(self, after=0.01, **more):
+        return sorted(pod.name for write in self.decide(Delete, after, **more) for pod in write.pods)
 
     def reports(self, kind):
         self.decide(Bind)
-        self.cluster.now += 1
-        return [report for report in reporting.reports(self.cluster, 99) if isinstance(report, kind)]
+        return self.decide(kind, after=0.5)
 
 
 def books(cluster):
     ledger = cluster.ledger
-    return copy.deepcopy((ledger.hosts, ledger.seats, dict(ledger.used), dict(ledger.priorities), cluster.doomed))
+    used = {queue: amounts for queue, amounts in ledger.used.items() if amounts}
+    return copy.deepcopy(([vars(info) for info in ledger.nodes.values()], ledger.assignments, used, cluster.writes))
 
 
 requests = st.one_of(
@@ -95,16 +99,16 @@ requests = st.one_of(
 )
 def test_discard_restores_the_state_exactly_cards_included(nodes, running, steps):
     bench = Bench()
-    cluster = bench.cluster
     for index, cards in enumerate(nodes):
         bench.node(f"n{index}", {GPU: cards, NUMBER: cards, MEMORY: 13 * cards})
-    for index, resources in enumerate(running):
-        bench.pod(f"running{index}", resources)
+    for index, asked in enumerate(running):
+        bench.pod(f"running{index}", asked)
     bench.land(bench.decide(Bind))
-    for index, (_, resources, _) in enumerate(steps):
-        bench.pod(f"new{index}", resources)
-    pods = [cluster.pods[f"new{index}"] for index in range(len(steps))]
-    before, victims = books(cluster), list(cluster.ledger.seats.values())
+    for index, (_, asked, _) in enumerate(steps):
+        bench.pod(f"new{index}", asked)
+    cluster = Cluster(bench.snapshot(), bench.memory, bench.settings)
+    pods = cluster.snapshot.pods[len(running) :]
+    before, victims = books(cluster), list(cluster.ledger.assignments.values())
     placeable = [fitting.find(cluster, pod, later=False) is not None for pod in pods]
 
     transaction, stepped = Transaction(cluster), False
@@ -112,8 +116,8 @@ def test_discard_restores_the_state_exactly_cards_included(nodes, running, steps
         if step == "evict" and victims:
             transaction.evict(victims[pick % len(victims)])
             stepped = True
-        elif step != "evict" and (spot := fitting.find(cluster, pod, later=step == "pipeline")):
-            getattr(transaction, step)(pod, spot)
+        elif step != "evict" and (placement := fitting.find(cluster, pod, later=step == "pipeline")):
+            getattr(transaction, step)(pod, placement)
             stepped = True
     assert (books(cluster) != before) == stepped
     transaction.discard()
@@ -129,8 +133,7 @@ def test_placing_many_pods_visits_each_full_node_once(monkeypatch):
         bench.node(f"n{index}", {GPU: 4})
     for index in range(400):
         bench.pod(f"p{index}")
-        bench.land(bench.decide(Bind))
-    assert len(bench.cluster.ledger.seats) == 400
+    assert len(bench.decide(Bind)) == 400
     assert len(visits) <= 400 + 100
 
 
@@ -139,7 +142,6 @@ def test_room_is_not_given_twice_while_the_watch_lags():
     bench.node("n", {GPU: 1})
     bench.pod("first")
     assert len(bench.decide(Bind)) == 1
-    bench.show("first")
     bench.pod("second")
     assert bench.decide(Bind) == []
 
@@ -149,7 +151,6 @@ def test_a_gang_found_half_bound_is_finished_before_a_more_urgent_pod():
     bench.node("n", {GPU: 2})
     bench.gang("g", 2)
     bench.pods["g0"]["spec"]["nodeName"] = "n"
-    bench.show("g0")
     bench.pod("urgent", priority=9, preemptionPolicy="Never")
     assert [bind.pod.name for bind in bench.decide(Bind)] == ["g1"]
 
@@ -160,10 +161,9 @@ def test_rollback_takes_a_failure_after_the_grace_not_only_time():
     bench.gang("g", 2)
     bound, refused = bench.decide(Bind)
     bench.land([bound])
-    bench.cluster.unseat(refused.pod.uid)
+    assert bench.deleted(failed=[refused]) == []
     assert bench.deleted(after=60) == []
-    bench.cluster.unseat(refused.pod.uid)
-    assert bench.deleted() == [bound.pod.name]
+    assert bench.deleted(failed=[refused]) == [bound.pod.name]
 
 
 def test_a_running_gang_whose_replacement_has_no_room_is_not_rolled_back():
@@ -172,17 +172,76 @@ def test_a_running_gang_whose_replacement_has_no_room_is_not_rolled_back():
     bench.gang("g", 2)
     bench.land(bench.decide(Bind))
     bench.decide(Bind)
-    bench.cluster.set_pod("g0", None)
+    del bench.pods["g0"]
     bench.pod("big", {GPU: 2}, {"scheduling.k8s.io/group-name": "g"})
     assert [bench.deleted(after=60) for _ in range(3)] == [[], [], []]
+
+
+@pytest.mark.parametrize("failed_member", ["stays", "is deleted"])
+def test_a_running_gang_with_no_group_object_is_not_rolled_back_after_a_restart(failed_member):
+    bench = Bench("pfnet", rollback_grace=5)
+    bench.node("n", {GPU: 2})
+    member = bench.gang("g", 2, nodeName="n")
+    if failed_member == "stays":
+        bench.pods["g0"]["status"] = {"phase": "Failed"}
+    else:
+        for patch in bench.decide(Patch):
+            bench.pods[patch.body["metadata"]["uid"]]["metadata"] |= {
+                "annotations": member | patch.body["metadata"]["annotations"]
+            }
+        del bench.pods["g0"]
+    bench.pod("big", {GPU: 2}, member)
+    bench.memory = Memory()
+    assert [bench.deleted(after=60) for _ in range(3)] == [[], [], []]
+
+
+def test_a_gang_that_is_found_half_bound_and_cannot_be_finished_is_rolled_back():
+    bench = Bench("pfnet", rollback_grace=5)
+    bench.node("n", {GPU: 1})
+    bench.gang("g", 2)
+    bench.pods["g0"]["spec"]["nodeName"] = "n"
+    assert [bench.deleted(after=60) for _ in range(3)] == [[], [], ["g0"]]
+
+
+def test_a_cascade_spares_the_replacement_that_arrives_with_the_deletion():
+    bench = Bench("pfnet")
+    bench.node("n", {GPU: 3})
+    member = bench.gang("g", 2, nodeName="n")
+    bench.decide(Bind)
+    deleted = objects.pod(bench.pods.pop("g0"), bench.settings)
+    bench.pod("replacement", annotations=member)
+    assert bench.deleted(deleted=[deleted]) == ["g1"]
+
+
+def test_a_round_changes_nothing_that_it_is_given():
+    bench = Bench()
+    bench.node("n", {GPU: 2})
+    bench.pod("low", nodeName="n")
+    bench.gang("g", 2, priority=9)
+    for _ in range(2):
+        given = bench.snapshot(), bench.memory
+        before = copy.deepcopy(given)
+        result = rounds.decide(*given, bench.settings)
+        assert (given, rounds.decide(*given, bench.settings)) == (before, result)
+        bench.memory = result[1]
+
+
+def test_a_pod_whose_binding_is_on_its_way_is_a_victim_only_once_it_is_bound():
+    bench = Bench()
+    bench.node("n", {GPU: 1})
+    bench.pod("low")
+    binds = bench.decide(Bind)
+    bench.pod("urgent", priority=9)
+    assert bench.deleted() == []
+    bench.land(binds)
+    assert bench.deleted() == ["low"]
 
 
 def test_an_interrupted_removal_is_finished_after_a_restart():
     bench = Bench()
     bench.node("n", {GPU: 3})
     bench.gang("g", 3, nodeName="n")
-    bench.pods["g2"]["metadata"]["annotations"][objects.DISBANDING] = "gone g1 g2"
-    bench.show("g2")
+    bench.pods["g2"]["metadata"]["annotations"][objects.DELETING] = "gone g1 g2"
     assert bench.deleted() == ["g1", "g2"]
 
 
@@ -199,13 +258,12 @@ def test_a_victim_that_does_not_help_is_spared():
 def test_reclaimed_room_does_not_go_back_to_a_more_urgent_pod_of_the_old_queue():
     bench = Bench()
     bench.node("n", {GPU: 2})
-    for queue in "ab":
-        bench.cluster.set_queue(queue, objects.queue({}))
+    bench.queues = dict.fromkeys("ab", objects.Queue())
     bench.gang("a", 2, quorum=1, queue="a", priority=9, nodeName="n")
     bench.gang("b", 1, queue="b")
     [victim] = bench.deleted()
     bench.gang("again", 1, queue="a", priority=9)
-    bench.cluster.set_pod(victim, None)
+    del bench.pods[victim]
     assert [bind.pod.name for bind in bench.decide(Bind)] == ["b0"]
 
 
@@ -217,7 +275,6 @@ def test_one_handshake_is_open_on_a_node_at_a_time():
     bench.land([first])
     assert bench.decide(Bind) == []
     bench.pods[first.pod.name]["metadata"]["annotations"]["volcano.sh/gpu-assigned"] = "true"
-    bench.show(first.pod.name)
     [second] = bench.decide(Bind)
     assert {bind.annotations["volcano.sh/gpu-index"] for bind in (first, second)} == {"0", "1"}
 
@@ -226,20 +283,18 @@ def test_a_lock_of_ours_whose_pod_never_bound_is_removed():
     bench, stamp = Bench(), "2001-09-09T01:46:40Z"
     annotations = {"gpu": stamp, "reference.gpuconform.dev/lock-owner": f"gone 1 {stamp}"}
     bench.node("n", {NUMBER: 1, MEMORY: 16}, annotations)
-    assert [unlock.node for unlock in bench.decide(Unlock)] == ["n"]
+    assert [patch.body["metadata"]["annotations"] for patch in bench.decide(Patch)] == [dict.fromkeys(annotations)]
 
 
-def test_held_room_stays_with_the_same_members_when_their_reports_come_back():
+def test_held_room_stays_with_the_same_members_from_round_to_round():
     bench = Bench()
     bench.node("n", {GPU: 2})
     bench.pod("leaving", {GPU: 2}, nodeName="n")
     bench.pods["leaving"]["metadata"]["deletionTimestamp"] = "now"
-    bench.show("leaving")
     bench.gang("g", 3, quorum=2)
-    for name in ("g2", "g0", "g1", "g0"):
-        bench.show(name)
+    for _ in range(3):
         bench.decide(Bind)
-        assert bench.cluster.gangs["ns/g"].nominations == {"g0": "n", "g1": "n"}
+        assert bench.memory.gangs["ns/g"].nominations == {"g0": "n", "g1": "n"}
 
 
 def test_an_exact_gang_gives_up_held_room_at_its_timeout_and_tries_again():
@@ -247,13 +302,12 @@ def test_an_exact_gang_gives_up_held_room_at_its_timeout_and_tries_again():
     bench.node("n", {GPU: 2})
     bench.pod("old", nodeName="n")
     bench.pods["old"]["metadata"]["deletionTimestamp"] = "now"
-    bench.show("old")
     bench.gang("g", 2)
-    assert {event.reason for event in bench.reports(Announce)} == {"GangWaitForReady"}
-    bench.cluster.now += 30
-    assert {event.reason for event in bench.reports(Announce)} == {"GangSchedulingTimedOut"}
-    bench.cluster.set_pod("old", None)
-    assert len(bench.decide(Bind)) == 2
+    assert {event.reason for event in bench.reports(Event)} == {"GangWaitForReady"}
+    bench.now += 30
+    assert {event.reason for event in bench.reports(Event)} == {"GangSchedulingTimedOut"}
+    del bench.pods["old"]
+    assert len(bench.decide(Bind, after=1)) == 2
 
 
 def affinity(operator, *values):
@@ -291,7 +345,8 @@ def test_a_pod_binds_or_says_why_not(pod, node, why):
     bench.node("n", {GPU: 2}, labels={"rack": "7"}, **node)
     bench.pod("p", **pod)
     assert len(bench.decide(Bind)) == (why is None)
-    assert [why in report.message for report in bench.reports(Explain)] == ([True] if why else [])
+    conditions = [patch.body["status"]["conditions"][0] for patch in bench.reports(Patch)]
+    assert [why in condition["message"] for condition in conditions] == ([True] if why else [])
 
 
 def test_a_gated_member_does_not_count():
@@ -304,7 +359,7 @@ def test_a_gated_member_does_not_count():
 
 @pytest.mark.parametrize(
     ("quantity", "expected"),
-    [("1", 1000), ("250m", 250), ("1u", 1), ("1.5Ki", 1536000), ("2e3", 2000000), ("1E", 10**21), ("x", 0)],
+    [("1", 1000), ("250m", 250), ("1u", 1), ("1.5Ki", 1536000), ("2e3", 2000000), ("1E", 10**21)],
 )
 def test_quantities(quantity, expected):
-    assert amounts.thousandths(quantity) == expected
+    assert parse({"x": quantity}) == {"x": expected}

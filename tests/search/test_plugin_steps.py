@@ -6,13 +6,12 @@ from gpuconform.lab import Lab
 from gpuconform.options import Options
 from gpuconform.search.plans import Job, Plan, do
 from gpuconform.search.pool import run_job
-from mutants import Edit
 from mutants.altered import altered_target
+from mutants.others import never_answers
 
 BETWEEN_TWO_CALLS = (do.fault("break", at="update pods"), do.pod("p", 1, 3))
 BEFORE_THE_CALL = (do.fault("break"), do.pod("p", 1))
 BEFORE_A_STRAY = (do.fault("break"), do.stray("p", 1))
-HANGS = Edit("plugin.node", "        with self._one_call:\n", "        time.sleep(999)\n        with self._one_call:\n")
 
 
 def outcome(cluster, out, steps, edits=(), deadline=12):
@@ -28,5 +27,5 @@ def test_a_plugin_that_waits_for_its_list_is_not_accused(cluster, tmp_path, step
 
 
 def test_a_plugin_that_stays_silent_afterwards_is(cluster, tmp_path):
-    tried = outcome(cluster, tmp_path, BEFORE_THE_CALL, [HANGS], deadline=3)
+    tried = outcome(cluster, tmp_path, BEFORE_THE_CALL, [never_answers], deadline=3)
     assert [(each.requirement, each.kind) for each in tried.findings] == [("HAND-27", "deadline")]

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from mutants.altered import altered_target_file
-from mutants.gangs import edit
+from mutants.others import counts_no_gpus
 
 SLEEPER = 'name = "x"\n[gang]\ndialect = "volcano"\n[timing]\ndeadline = 1\n'
 SLEEPER += '[[process]]\nrole = "scheduler"\ncommand = ["sleep", "600"]\n'
@@ -31,8 +31,7 @@ def test_a_mistyped_point_is_answered_with_the_real_ones(cli, tmp_path):
 
 
 def test_what_explore_finds_is_saved_short_and_fails_again_but_not_on_the_reference(cli, tmp_path):
-    counts_nothing = edit("fitting", "if amount > free(name):", 'if amount > free(name) and "/" not in name:')
-    target = altered_target_file("reference", [counts_nothing], tmp_path)
+    target = altered_target_file("reference", [counts_no_gpus], tmp_path)
     assert cli("explore", target, "--only=GANG-*", "--seconds=200", "-x", "-n=2").returncode == 1
     saved = max((tmp_path / "gpuconform-report/scenarios").iterdir(), key=lambda path: path.stat().st_mtime)
     assert 1 <= saved.read_text().count("        do.") <= 10

@@ -63,7 +63,11 @@ def bind_orders(draft: Draft) -> None:
 def _gather_or_lose(draft: Draft, claims: Sequence[Claim]) -> None:
     if node := placement.choose(draft, claims):
         placement.gather(draft, claims, node)
-        return
+    else:
+        _lose(draft, claims)
+
+
+def _lose(draft: Draft, claims: Sequence[Claim]) -> None:
     for claim in claims:
         draft.update(claim, phase=Phase.LOST, waiting=Waiting.CAPACITY)
 

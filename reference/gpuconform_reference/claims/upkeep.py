@@ -16,10 +16,13 @@ def release_deleted(draft: Draft) -> None:
         if claim.deleting and claim.protected and not _is_in_use(draft, claim):
             draft.writes.append(SetFinalizer(claim, False))
             draft.forget(claim)
-    owed = {claim.class_name for claim in draft.claims.values() if claim.placed}
     for gpu_class in draft.classes.values():
-        if gpu_class.deleting and gpu_class.protected and gpu_class.name not in owed:
+        if gpu_class.deleting and gpu_class.protected and not _is_needed(draft, gpu_class):
             draft.writes.append(SetFinalizer(gpu_class, False))
+
+
+def _is_needed(draft: Draft, gpu_class: GpuClass) -> bool:
+    return any(claim.placed and claim.class_name == gpu_class.name for claim in draft.claims.values())
 
 
 def _is_in_use(draft: Draft, claim: Claim) -> bool:

@@ -1,0 +1,69 @@
+"""Claim controllers that differ from the reference and break no MUST."""
+
+import queue
+import threading
+import time
+
+from gpuconform_reference.claims import main
+from gpuconform_reference.claims.draft import Draft
+from gpuconform_reference.claims.shell import Controller
+from gpuconform_reference.informer import Informer
+from mutants import replaces
+from mutants.claims import takes_the_emptiest_node
+
+LAG = 0.6
+"""Longer than a settle would take if its probes did not wait for the lagging kind."""
+LAGGING = {}
+
+
+@replaces(Draft.__init__)
+def serves_the_youngest_claim_first(original, self, snapshot, graces, timers, now):
+    original(self, snapshot, graces, timers, now)
+    self.claims = dict(reversed(self.claims.items()))
+
+
+OTHER_POLICY = [takes_the_emptiest_node, serves_the_youngest_claim_first]
+
+
+@replaces(main.run)
+def speaks_the_later_names(original, options):
+    options.names = "cozystack-next"
+    original(options)
+
+
+@replaces(main.run)
+def has_a_long_lost_grace(original, options):
+    options.lost_grace = 300
+    original(options)
+
+
+def store_late(store, informer, key, new, plural):
+    """Every event of this kind reaches the informer's copy `LAG` late, and in order."""
+
+    def deliver(events):
+        for due, *event in iter(events.get, None):
+            time.sleep(max(0, due - time.monotonic()))
+            store(informer, *event)
+
+    if not informer._path.endswith(f"/{plural}"):
+        store(informer, key, new)
+        return
+    if plural not in LAGGING:
+        LAGGING[plural] = queue.SimpleQueue()
+        threading.Thread(target=deliver, args=(LAGGING[plural],), daemon=True).start()
+    LAGGING[plural].put((time.monotonic() + LAG, key, new))
+
+
+@replaces(Informer._store)
+def sees_vms_late(original, self, key, new):
+    store_late(original, self, key, new, "virtualmachines")
+
+
+@replaces(Informer._store)
+def sees_pods_late(original, self, key, new):
+    store_late(original, self, key, new, "pods")
+
+
+@replaces(Controller._list)
+def acts_on_its_copy_of_the_late_kind(original, self, plural):
+    return list(self._informers[plural].objects().values()) if plural in LAGGING else original(self, plural)
