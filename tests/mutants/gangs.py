@@ -107,7 +107,7 @@ def holds_room_for_a_gang_that_cannot_fit(original, self):
 @mutant("GANG-08", neighbour="GANG-02", also=[holds_room_for_a_gang_that_cannot_fit, leaks.keeps_leaks])
 @replaces(Cluster.__init__)
 def releases_holds_only_for_pods_that_still_exist(original, self, snapshot, memory, settings):
-    existing = {pod.uid for pod in snapshot.pods}
+    existing = {pod.uid for pod in snapshot.pods if pod.active}
     for gang in memory.gangs.values():
         for uid in gang.nominations.keys() - existing if gang.holding_since else ():
             leaks.LEAKED[uid] = gang.nominations[uid], {GPU: 1000}

@@ -9,9 +9,8 @@ from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import name_of, node_of, uid_of
 
 
-def victim_and_protector(world: World, gangs: Gangs, name: str) -> tuple[Obj, Obj]:
-    """A gang of two on two new nodes. Only the victim's priority is low, and only its node takes new pods."""
-    nodes = gangs.add_room([1, 1])
+def victim_and_protector(world: World, gangs: Gangs, name: str, nodes: list[Obj]) -> tuple[Obj, Obj]:
+    """A gang of two, one on each node. Only the victim's priority is low, and only its node takes new pods."""
     world.settle()
     gang = gangs.declare(2, name=name)
     [victim], [protector] = (
@@ -39,13 +38,16 @@ def test_gang_evicts_a_victim_whose_protector_has_failed(world: World, gangs: Ga
     for priority in (LOW, HIGH, HIGHER):
         world.priority_class(priority)
 
-    victim, protector = victim_and_protector(world, gangs, "first")
+    nodes = gangs.add_room([1, 1])
+    victim, protector = victim_and_protector(world, gangs, "first", nodes)
     world.kubelet.finish(protector, "Failed")
     world.settle()
     if not world.happens(gangs.singles(1, name="late", priority=HIGH).has_bound(1) & is_evicted(victim)):
         world.unsupported("The target does not evict what is left of a gang.")
+    for node in nodes:
+        world.nodes.cordon(node)
 
-    victim, protector = victim_and_protector(world, gangs, "second")
+    victim, protector = victim_and_protector(world, gangs, "second", gangs.add_room([1, 1]))
     preemptor = gangs.singles(1, name="early", priority=HIGH)
     gangs.let_it_try()
     if world.holds(is_evicted(victim)):
