@@ -33,7 +33,7 @@ def tests(session: nox.Session) -> None:
 def mutants(session: nox.Session) -> None:
     """Run each broken implementation against the requirement that has to catch it."""
     install(session, "test")
-    code = "from gpuconform.workers import default_workers; print(default_workers(20))"
+    code = "from gpuconform.engine.workers import default_workers; print(default_workers(20))"
     if workers := session.run("python", "-c", code, silent=True):
         session.run("pytest", "-m", "mutant", "-n", workers.strip(), "--dist=worksteal", *session.posargs)
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from gpuconform.cli import main
-from gpuconform.lab import started_cluster
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
+from gpuconform.cli.main import main
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import started_cluster
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 import copy
 import itertools
 
+from gpuconform.engine.targets import load_target
 from gpuconform.judge.judge import Judge
-from gpuconform.target.load import load_target
 from gpuconform_clusters.kinds import NODE, POD
 from gpuconform_fixtures.objects import merge_patch
 

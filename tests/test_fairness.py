@@ -7,10 +7,10 @@ import threading
 import pytest
 
 from gpuconform import is_bound
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.requirements import requirements
-from gpuconform.scenario import Scenario, catalogue
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import Scenario, catalogue
 from gpuconform_clusters.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS
 from mutants import all_mutants
 from mutants.altered import altered_target

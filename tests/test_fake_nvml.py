@@ -67,7 +67,7 @@ def test_a_malformed_inventory_names_its_line(nvml):
     (nvml.folder / "cards").write_text("GPU-a 1024 0\nGPU-b lots 1\n")
     problem = run(nvml, "").stderr
     assert "cards, line 2" in problem
-    assert "Driver Not Loaded" in problem
+    assert "Fixture Not Loaded" in problem
 
 
 @pytest.mark.parametrize("fields", [("two words", 1, 0), ("GPU-a", 0, 0), ("GPU-a", 1, -1), ("GPU-a", 1, 0, "a\nb")])

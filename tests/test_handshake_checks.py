@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gpuconform.cards import GIB, Ask, make_cards
-from gpuconform.checks import handshakes, inventories
+from gpuconform.areas.share.cards import GIB, Ask, make_cards
+from gpuconform.areas.share.plugin import handshakes, inventories
 from gpuconform_clusters.kinds import POD
 from histories import Story
 

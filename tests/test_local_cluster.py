@@ -10,9 +10,9 @@ import psutil
 import pytest
 import urllib3
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
 from gpuconform_clusters import binaries, placeholders
 from gpuconform_clusters.errors import BadInput, StartError
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
 from gpuconform_clusters.redaction import Secrets
 
 

@@ -4,8 +4,8 @@ import importlib.util
 from pathlib import Path
 
 import pytest
-
 from gpuconform.checks import load_checks
+
 from gpuconform.judge import conditions
 from gpuconform.judge.judge import judge_file
 from gpuconform.judge.stored import NAMES_IN_VERSION_1, read_stored

@@ -1,18 +1,20 @@
-"""A thin client for the Kubernetes API in which objects are plain dictionaries.
+"""The official Kubernetes client, called with any kind and with objects as plain dictionaries.
 
-The official client reads the kubeconfig and keeps credentials fresh. Its models are left out: they cost five times as
-much for each watch event, and the history stores JSON anyway.
+Its models are left out: they cost five times as much for each watch event, and the history stores JSON anyway. Its
+`Watch` is too, since with no models it fails on the event that reports an expired watch.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 import orjson
 import tenacity
 import urllib3
+from kubernetes.client import ApiClient, ApiException, Configuration
+from kubernetes.config.kube_config import load_kube_config
+from kubernetes.watch.watch import iter_resp_lines
 
 from gpuconform_clusters.errors import Explained, StartError
 from gpuconform_clusters.kinds import Kind, Obj, api_path
@@ -20,8 +22,10 @@ from gpuconform_clusters.redaction import SECRETS
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
+_JSON = "application/json"
 _APPLY = "application/apply-patch+yaml"
-_TIMEOUT = urllib3.Timeout(connect=60, read=90)  # longer than the API server's own limit on a request
+_CONNECT_SECONDS = 60
+_READ_SECONDS = 90  # longer than the API server's own limit on a request
 
 
 class ApiError(Explained):
@@ -58,11 +62,8 @@ class Watch:
         self._response = response
 
     def __iter__(self) -> Iterator[Obj]:
-        rest = b""
         try:
-            for chunk in self._response.stream(1 << 16):
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from map(orjson.loads, filter(None, lines))
+            yield from map(orjson.loads, filter(None, iter_resp_lines(self._response)))  # type: ignore[no-untyped-call]
         except (urllib3.exceptions.HTTPError, OSError):
             return
         finally:
@@ -76,16 +77,12 @@ class Watch:
 class Api:
     def __init__(self, kubeconfig: Path | None, context: str | None = None, *, private: Path) -> None:
         """With no path, the user's own kubeconfig is read. It is never written. Its keys are unpacked in `private`."""
-        from kubernetes.client.configuration import Configuration
-        from kubernetes.client.rest import RESTClientObject
-        from kubernetes.config.kube_config import load_kube_config
-
-        self._config: Any = Configuration()
-        self._config.connection_pool_maxsize = 32
+        config: Any = Configuration(retries=False)
+        config.connection_pool_maxsize = 32
         path = str(kubeconfig) if kubeconfig else None
         try:
             load_kube_config(  # type: ignore[no-untyped-call]
-                path, context, self._config, persist_config=False, temp_file_path=str(private)
+                path, context, config, persist_config=False, temp_file_path=str(private)
             )
         except OSError as error:
             raise StartError(f"The kubeconfig cannot be used: {error.filename}: {error.strerror}") from None
@@ -94,16 +91,15 @@ class Api:
             raise StartError(f"The kubeconfig cannot be used: {error if known else type(error).__name__}") from None
         self.lost = ""
         """Why the cluster is gone for good. Once it is set, every request fails at once."""
-        self.server: str = self._config.host
+        self.server: str = config.host
         self.is_on_loopback = self.server.startswith("https://127.0.0.1:")
         if self.is_on_loopback:
-            self._config.proxy = None
-        self._pool: urllib3.PoolManager = RESTClientObject(self._config).pool_manager
+            config.proxy = None
+        self._client: Any = ApiClient(config)
+        self._client.user_agent = "gpuconform"
         self._kinds: dict[tuple[str, str], Kind] = {}
 
-    def request(
-        self, method: str, path: str, body: object = None, *, content_type: str = "application/json", **query: str
-    ) -> Obj:
+    def request(self, method: str, path: str, body: object = None, *, content_type: str = _JSON, **query: str) -> Obj:
         def once() -> Obj:
             data = self._send(method, path, query, body, content_type, stream=False).data
             return orjson.loads(data) if data.startswith(b"{") else {}
@@ -120,7 +116,7 @@ class Api:
 
     def text(self, path: str, **query: str) -> str:
         """For what is not JSON, such as a log."""
-        return self._send("GET", path, query, None, "", stream=False).data.decode(errors="replace")
+        return self._send("GET", path, query, None, _JSON, stream=False).data.decode(errors="replace")
 
     def kind_of(self, obj: Obj) -> Kind:
         """Asks the API server's discovery for a kind's plural and scope."""
@@ -176,35 +172,30 @@ class Api:
 
     def watch(self, kind: Kind, version: str, **query: str) -> Watch:
         query |= {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
-        return Watch(self._send("GET", kind.path(), query, None, "", stream=True))
+        return Watch(self._send("GET", kind.path(), query, None, _JSON, stream=True))
 
     def _send(
         self, method: str, path: str, query: Mapping[str, str], body: object, content_type: str, *, stream: bool
     ) -> urllib3.BaseHTTPResponse:
         if self.lost:
             raise ApiError(0, self.lost)
-        headers = {each["key"]: each["value"] for each in self._config.auth_settings().values() if each["value"]}
-        for value in headers.values():
-            SECRETS.add_credential(value.rpartition(" ")[2])
-        headers |= {"Accept": "application/json, */*", "User-Agent": "gpuconform"}
-        if body is not None:
-            headers["Content-Type"] = content_type
+        headers = {"Accept": "application/json, */*", "Content-Type": content_type}
+        method, url, headers, _, _ = self._client.param_serialize(
+            method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
+        )
+        SECRETS.add_credential(headers.get("authorization", "").rpartition(" ")[2])
         try:
-            response = self._pool.request(
-                method,
-                self.server + path + (f"?{urlencode(query)}" if query else ""),
-                body=None if body is None else orjson.dumps(body, option=orjson.OPT_NON_STR_KEYS),
-                headers=headers,
-                preload_content=not stream,
-                retries=False,
-                timeout=urllib3.Timeout(connect=60, read=None) if stream else _TIMEOUT,
-            )
-        except urllib3.exceptions.HTTPError as error:
+            timeout = (_CONNECT_SECONDS, None if stream else _READ_SECONDS)
+            response: urllib3.BaseHTTPResponse = self._client.call_api(
+                method, url, headers, body, None, timeout
+            ).response
+            data = b"" if stream and response.status < 300 else response.data
+        except (urllib3.exceptions.HTTPError, ApiException) as error:
             raise ApiError(0, f"{method} {path} got no answer: {error}") from None
         if response.status >= 300:
-            text = response.data.decode(errors="replace")
+            text = data.decode(errors="replace")
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 text = orjson.loads(text)["message"]
-            told = SECRETS.blank(str(text))[:1000]
-            raise ApiError(response.status, f"{method} {path} was refused ({response.status}): {told}")
+            why = SECRETS.blank(str(text))[:1000]
+            raise ApiError(response.status, f"{method} {path} was refused ({response.status}): {why}")
         return response

@@ -2,11 +2,11 @@
 
 import contextlib
 import hashlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
+import platformdirs
 
 from gpuconform_clusters.errors import StartError
 
@@ -17,7 +17,7 @@ _LOCK_SECONDS = 1800  # enough for another run to finish a slow download
 
 def cache_folder() -> Path:
     try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "gpuconform"
+        folder = platformdirs.user_cache_path("gpuconform").expanduser().absolute()
         folder.mkdir(parents=True, exist_ok=True)
     except RuntimeError:
         raise StartError(f"The kit needs a cache, and this user has no home folder. {_ADVICE}") from None

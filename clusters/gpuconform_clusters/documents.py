@@ -1,7 +1,7 @@
 """Reads text and YAML as people really save them, and refuses what is past the limits of size and nesting."""
 
-import codecs
 import contextlib
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -56,12 +56,11 @@ def read_text(path: Path, limit: int) -> str:
         raise BadInput(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(data) > limit:
         raise BadInput(f"{path}: is larger than the limit of {limit >> 20} MiB")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}: line {line} is not UTF-8 text") from None
+        raise BadInput(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8") from None
 
 
 def manifest_files(path: Path) -> list[Path]:

@@ -68,4 +68,4 @@ class ExistingCluster(Cluster):
         self.api = connect(self.context, self.workspace.folder)
 
     def stop(self) -> None:
-        """Each lab removes its own objects."""
+        """Each worker removes its own objects."""

@@ -1,7 +1,6 @@
 """The `kind` cluster: a control plane and one worker, made by the `kind` program, with a kubeconfig of their own."""
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import secrets
@@ -9,8 +8,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import IO
 
+import filelock
 import orjson
 import yaml
 
@@ -18,7 +17,7 @@ from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings
 from gpuconform_clusters.cache import cache_folder
 from gpuconform_clusters.children import EXIT_SECONDS, Workspace
-from gpuconform_clusters.engine import PROVIDER, Engine, Machine, find_engine
+from gpuconform_clusters.container_engine import PROVIDER, Engine, Machine, find_engine
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import DAEMON_SET, NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
@@ -59,7 +58,7 @@ class KindCluster(Cluster):
         self._name = ""
         self._is_up = False
         self._machines: list[Machine] = []
-        self._lock: IO[str] | None = None
+        self._lock: filelock.BaseFileLock | None = None
         self._guard: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
@@ -103,10 +102,10 @@ class KindCluster(Cluster):
                 self.worker.write(note, image_id.encode())
 
     def _choose_name(self, fingerprint: str) -> None:
-        self._lock = (cache_folder() / f"{KEPT}.lock").open("w")
+        self._lock = filelock.FileLock(cache_folder() / f"{KEPT}.lock", timeout=0, thread_local=False)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._lock.acquire()
+        except filelock.Timeout:
             if self._keep:
                 raise StartError(f"Another run is using the kind cluster {KEPT}. Wait, or drop --keep.") from None
         else:
@@ -117,7 +116,7 @@ class KindCluster(Cluster):
                 if not self.is_reused:
                     self._kind("delete", "cluster", what="Deleting the cluster that was kept for something else")
                 return
-        self._lock.close()
+        self._lock.release()
         self._name = f"gpuconform-{secrets.token_hex(3)}"
 
     def _kind(self, *arguments: str, what: str, data: bytes = b"", log: str = "kind") -> bytes:
@@ -189,7 +188,7 @@ class KindCluster(Cluster):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._guard.communicate(b"\n", EXIT_SECONDS)
         if self._lock:
-            self._lock.close()
+            self._lock.release()
 
 
 # kube-proxy and the network plugin tolerate every taint, and would cost a pod for each simulated node.

@@ -8,7 +8,7 @@ import contextlib
 import time
 from collections.abc import Collection, Iterator
 
-from gpuconform_clusters import strangers
+from gpuconform_clusters import foreign_pods
 from gpuconform_clusters.api import MERGE, Api, ApiError, ignoring
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import (
@@ -49,9 +49,11 @@ def sweep(api: Api, runs: Collection[str] | None, timeout: float, *, crds: bool 
         nodes = [obj["metadata"]["name"] for kind, obj in found if kind == NODE]
         occupied.clear()
         if runs is not None:  # otherwise the whole cluster is the kit's
-            occupied.update({n: strangers.told_on_node(pods, n) for n in nodes if (pods := strangers.on_node(api, n))})
+            occupied.update(
+                {n: foreign_pods.why_node_is_kept(pods, n) for n in nodes if (pods := foreign_pods.on_node(api, n))}
+            )
         # The policy that keeps other people's pods off the nodes stays for as long as the nodes do.
-        kept = occupied.keys() | {strangers.guard_name(name) for name in nodes}
+        kept = occupied.keys() | {foreign_pods.guard_name(name) for name in nodes}
         return [(kind, obj) for kind, obj in found if obj["metadata"]["name"] not in kept]
 
     while left := removable():

@@ -8,9 +8,9 @@ import pkgutil
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuconform.checks.pods import is_bound, is_evicted, is_gone
+    from gpuconform.areas.common.pods import is_bound, is_evicted, is_gone
+    from gpuconform.engine.scenario import requirement
     from gpuconform.judge.conditions import all_of, any_of, condition, seen
-    from gpuconform.scenario import requirement
 
 __all__ = ["all_of", "any_of", "condition", "is_bound", "is_evicted", "is_gone", "requirement", "seen"]
 __version__ = "0.1.0"
@@ -19,5 +19,11 @@ __version__ = "0.1.0"
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "scenario" if name == "requirement" else "checks.pods" if name.startswith("is_") else "judge.conditions"
+    module = (
+        "engine.scenario"
+        if name == "requirement"
+        else "areas.common.pods"
+        if name.startswith("is_")
+        else "judge.conditions"
+    )
     return pkgutil.resolve_name(f"{__name__}.{module}:{name}")

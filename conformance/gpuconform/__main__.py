@@ -2,7 +2,7 @@
 
 import sys
 
-from gpuconform.cli import main
+from gpuconform.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -2,7 +2,8 @@
 
 import pytest
 
-from gpuconform.checks import claims, claims_start
+from gpuconform.areas.claims import conditions as claims
+from gpuconform.areas.claims import start_conditions
 from gpuconform_clusters.kinds import POD
 from histories import Story
 
@@ -107,5 +108,5 @@ def test_release_needs_the_pin_in_every_term_and_no_gate(story, gated, terms, on
     gates = [{"name": "example.com/another"}] + [{"name": story.dialect.keys.gate}] * gated
     pod = story.add(POD, POD.new("p", "ns", spec={"containers": [], "affinity": affinity, "schedulingGates": gates}))
     uid = pod["metadata"]["uid"]
-    assert claims_start.released_on(uid, "p", "n1")(story.view).holds == on_n1
-    assert claims_start.half_released(uid, "p")(story.view).holds == half
+    assert start_conditions.released_on(uid, "p", "n1")(story.view).holds == on_n1
+    assert start_conditions.half_released(uid, "p")(story.view).holds == half

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.dialects.base import Section, load_dialect
-from gpuconform.dialects.claims import ClaimsDialect
+from gpuconform.areas.claims.dialect import ClaimsDialect
+from gpuconform.config.dialects import Section, load_dialect
 from gpuconform_clusters.errors import BadInput
 
 

@@ -7,11 +7,11 @@ import dataclasses
 
 import pytest
 
-from gpuconform.dialects.base import Section, load_dialect
-from gpuconform.dialects.claims import ClaimsDialect
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.scenario import catalogue
+from gpuconform.areas.claims.dialect import ClaimsDialect
+from gpuconform.config.dialects import Section, load_dialect
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import catalogue
 from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
 from mutants import Edit
 from mutants.altered import altered_target

@@ -1,9 +1,9 @@
 """The reference claim controller, through the fault proxy: killed between writes, and with every reply lost."""
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.requirements import requirements
-from gpuconform.scenario import Scenario
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import Scenario
 from gpuconform_fixtures.faults.rules import Rule, writes
 from mutants.altered import altered_target
 

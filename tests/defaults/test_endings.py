@@ -11,10 +11,10 @@ import pytest
 
 from defaults.vendor import GPUCONFORM, descendants, held_run, report_in, started, verdicts_in, wait_for, write_target
 from existing.staging_cluster import token_of, write_kubeconfig
-from gpuconform import sites
-from gpuconform.lab import started_cluster
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine import clusters
+from gpuconform.engine.runner import started_cluster
 
 REFERENCE = ["{python}", "-m", "gpuconform_reference", "scheduler", "--gangs=coscheduling"]
 
@@ -45,7 +45,7 @@ def test_a_server_that_dies_under_a_search_ends_it_with_its_name(tmp_path):
 def test_a_cluster_of_the_users_that_goes_silent_ends_the_run_with_its_address(tmp_path):
     target = load_target(str(tmp_path / write_target(tmp_path)))
     with started_cluster(Options(out=tmp_path / "theirs"), target) as cluster:
-        sites.install(target, cluster, [], "somebody").start()
+        clusters.install(target, cluster, [], "somebody").start()
         env, named = write_kubeconfig(cluster, tmp_path, token_of(cluster)), 'scheduler-name = "toy"'
         with held_run(tmp_path, "--cluster=existing", "--context=staging", env=env, top=named) as (run, _):
             cluster.stop()

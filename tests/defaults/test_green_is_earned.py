@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from defaults.vendor import GANGS, PATIENT, report_in, verdicts_in, write_target
-from gpuconform.options import Options
-from gpuconform.scenario import catalogue
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.scenario import catalogue
 from mutants import all_mutants
 from mutants.altered import launcher
 
@@ -65,7 +65,7 @@ def test_a_crash_before_the_first_scenario_counts_although_it_never_comes_again(
 
 
 def test_what_kind_can_never_stage_is_known_before_the_run():
-    from gpuconform.staging import forecast
+    from gpuconform.engine.forecast import forecast
 
     told = "\n".join(forecast(catalogue(), load_target("reference", "kind"), Options(cluster="kind"), 1))
     assert re.findall(r"[A-Z]+-\d+", told) == [

@@ -5,11 +5,11 @@ import contextlib
 import pytest
 
 from existing.staging_cluster import GPUS, token_of, write_kubeconfig
-from gpuconform import sites
-from gpuconform.drivers.gangs import Gangs
-from gpuconform.lab import started_cluster
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
+from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine import clusters
+from gpuconform.engine.runner import started_cluster
 from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.children import Child
 from gpuconform_clusters.kinds import (
@@ -26,7 +26,7 @@ def busy(tmp_path_factory):
     with started_cluster(Options(out=tmp_path_factory.mktemp("busy")), target) as cluster:
         api, workspace = cluster.api, cluster.workspace
         with contextlib.ExitStack() as undo:
-            implementation = sites.install(target, cluster, Gangs.crds(target), "somebody")
+            implementation = clusters.install(target, cluster, Gangs.crds(target), "somebody")
             undo.callback(implementation.stop)
             implementation.start_role("scheduler")
             controllers = "--controllers=namespace,garbagecollector,daemonset"

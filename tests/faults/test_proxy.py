@@ -3,12 +3,12 @@
 import pytest
 
 from gpuconform import is_bound, is_gone
-from gpuconform.drivers.probes import SchedulerProbes
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.requirements import requirements
-from gpuconform.scenario import Scenario
-from gpuconform.target.load import load_target
+from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import Scenario
 from gpuconform_fixtures.faults.rules import Request, Rule, writes
 from mutants.altered import altered_target
 
@@ -23,7 +23,7 @@ def passes(request, cluster, tmp_path_factory):
 
         def run(steps):
             def scenario(world):
-                world.driver(SchedulerProbes)
+                world.fixture(SchedulerProbes)
                 world.add_nodes(gpus=[1])
                 world.settle()
                 steps(world)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.dialects.base import Section, load_dialect
-from gpuconform.dialects.gang import GangDialect, fill
+from gpuconform.areas.gang.dialect import GangDialect, fill
+from gpuconform.config.dialects import Section, load_dialect
 from gpuconform_clusters.errors import BadInput
 
 VALUES = {"namespace": "ns", "gang": "g", "quorum": 3, "priority-class": None, "timeout": 10}

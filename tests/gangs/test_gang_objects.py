@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from gpuconform.drivers.gangs import Gangs
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
+from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import POD, Kind
 
@@ -23,7 +23,7 @@ def gangs_in(cluster, tmp_path):
             lab = stack.enter_context(Lab(Options(out=tmp_path), load_target(str(path)), cluster, ()))
             world, _ = lab.new_world(tmp_path / "history.jsonl", "GANG-01", dialect)
             stack.callback(lab.clear_away, world)
-            return world.driver(Gangs)
+            return world.fixture(Gangs)
 
         yield start
 

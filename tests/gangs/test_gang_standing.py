@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpuconform.checks import gangs as checks
-from gpuconform.dialects.base import bundled_dialects
+from gpuconform.areas.gang import conditions as checks
+from gpuconform.config.dialects import bundled_dialects
 from gpuconform_clusters.kinds import EVENT, Kind
 from histories import GPU, Story
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gpuconform.files import read_toml
+from gpuconform.config.files import read_toml
 
 HEAD = 'name = "x"\n'
 GANG = '[gang]\ndialect = "volcano"\n'

@@ -11,10 +11,11 @@ import jsonschema
 import pytest
 import yaml
 
-from gpuconform.commands.schema import schema_of
-from gpuconform.dialects.base import bundled_dialects
-from gpuconform.requirements import AREAS, features_of
-from gpuconform.target.load import load_target
+from gpuconform.cli.schema import schema_of
+from gpuconform.config.dialects import bundled_dialects
+from gpuconform.engine.targets import load_target
+from gpuconform.config.requirements import AREAS
+from gpuconform.config.requirements import features_of
 
 ROOT = Path(__file__).parents[2]
 KIT, V1 = ROOT / "conformance/gpuconform", ROOT / "tests/samples/v1"

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from gpuconform.engine.targets import load_target
+from gpuconform.engine.registry import requirements
+from gpuconform.config.requirements import select
 from gpuconform.judge.judge import Judge
 from gpuconform.report.reading import load_report
-from gpuconform.requirements import requirements, select
-from gpuconform.target.load import load_target
 from gpuconform_clusters.documents import manifest_files, parse_objects, read_text
 from gpuconform_fixtures.history import read_history
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpuconform.lab import started_cluster
-from gpuconform.options import Options
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import started_cluster
 from gpuconform_clusters.placeholders import Placeholders
 from gpuconform_clusters.steps import run_command
 

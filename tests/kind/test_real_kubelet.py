@@ -11,15 +11,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.scenario import catalogue
-from gpuconform.target.install import Step
-from gpuconform.target.load import load_target
+from gpuconform.config.deployment import Step
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import catalogue
 from gpuconform_clusters.kinds import NODE, POD
 from gpuconform_clusters.workloads import pod_problem, wait_until
 from gpuconform_fixtures.devices import DeviceManager
-from gpuconform_fixtures.real import witness
+from gpuconform_fixtures.real import env_printer
 from gpuconform_reference import deploy
 from kind.recording_plugin import DEVICES, REFUSED, RESOURCE
 from mutants import Edit, all_mutants
@@ -102,11 +102,11 @@ def calls_of_the_real_kubelet(kind):
         "containers": [container],
         "volumes": [{"name": "sockets", "hostPath": {"path": SOCKETS}}],
     }
-    witness.load(kind)
+    env_printer.load(kind)
     plugin = api.create(POD.new("recording", "default", spec=spec))
 
     def admit(name):
-        pod = api.create(witness.dress(pod_of(name, node)))
+        pod = api.create(env_printer.adapt(pod_of(name, node)))
 
         def now():
             return api.get(POD, name, "default")

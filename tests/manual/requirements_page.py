@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from gpuconform.config.requirements import AREAS
+from gpuconform.config.requirements import CORE
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.scenario import catalogue
 from gpuconform.report.text import AREA_NAMES
-from gpuconform.requirements import AREAS, CORE, requirements
-from gpuconform.scenario import catalogue
 
 PAGE = Path(__file__).parents[2] / "docs/requirements.md"
 _MORE = {"gang": "gangs.md", "share": "shares.md", "claims": "claim-sets.md"}

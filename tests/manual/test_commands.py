@@ -15,9 +15,11 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.cli import parser
-from gpuconform.requirements import requirements, select
-from gpuconform.target.load import bundled_targets, load_target
+from gpuconform.cli.main import parser
+from gpuconform.config.load import bundled_targets
+from gpuconform.engine.targets import load_target
+from gpuconform.engine.registry import requirements
+from gpuconform.config.requirements import select
 from gpuconform_clusters.errors import BadInput
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.cli import parser
-from gpuconform.dialects.base import bundled_dialects
-from gpuconform.files import merged, validate
-from gpuconform.requirements import AREAS, requirements
-from gpuconform.target.install import Process
-from gpuconform.target.load import load_target
-from gpuconform.target.model import TargetFile
-from gpuconform.target.timing import Timing
+from gpuconform.cli.main import parser
+from gpuconform.config.deployment import Process
+from gpuconform.config.dialects import bundled_dialects
+from gpuconform.config.files import merged, validate
+from gpuconform.engine.targets import load_target
+from gpuconform.config.requirements import AREAS
+from gpuconform.engine.registry import requirements
+from gpuconform.config.target import TargetFile
+from gpuconform.config.timing import Timing
 from gpuconform_clusters.environment import PASSED_ON
 from gpuconform_clusters.placeholders import _NAMES
 from manual import requirements_page

@@ -4,7 +4,7 @@ import dataclasses
 import json
 from pathlib import Path
 
-from gpuconform.target.load import load_target
+from gpuconform.engine.targets import load_target
 
 LAUNCH = Path(__file__).with_name("launch.py")
 

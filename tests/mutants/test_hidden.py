@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.search.plans import AREAS, Job, Plan, do
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.plans import AREAS, Job, Plan, do
 from gpuconform.search.pool import run_job
 from mutants.altered import altered_target, altered_target_file
 from mutants.hidden import HIDDEN

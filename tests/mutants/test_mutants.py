@@ -4,10 +4,10 @@ import importlib.util
 
 import pytest
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.requirements import requirements
-from gpuconform.scenario import catalogue
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import catalogue
 from mutants import all_mutants
 from mutants.altered import altered_target
 from mutants.launch import PACKAGE, edited

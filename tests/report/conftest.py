@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from gpuconform.engine.targets import load_target
+from gpuconform.config.options import Options
+from gpuconform.engine.scenario import catalogue
 from gpuconform.judge.verdicts import Finding, Verdict
-from gpuconform.options import Options
 from gpuconform.report.build import ReportBuilder
-from gpuconform.report.model import ScenarioResult, Try
+from gpuconform.judge.results import Attempt
+from gpuconform.judge.results import ScenarioResult
 from gpuconform.report.reading import load_report
-from gpuconform.scenario import catalogue
-from gpuconform.target.load import load_target
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def write(tmp_path):
             if verdict := verdicts.get(f"{id_}/{scenario.case_name}", verdict):
                 verdict, kind = ("failed", "crash") if verdict == "crash" else (verdict, "violation")
                 finding = Finding(requirement=id_, kind=kind, message=f"{id_} was broken.", seq=1, at=1)
-                tried = Try(verdict=Verdict(verdict), message="Why.", findings=[finding] * (verdict == "failed"))
+                tried = Attempt(verdict=Verdict(verdict), message="Why.", findings=[finding] * (verdict == "failed"))
                 builder.add(ScenarioResult(name=scenario.name, requirement=id_, tries=[tried]), scenario.requirement)
         report = builder.write(**ending)
         builder.release()

@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from gpuconform.engine.diagnosis import clues
 from gpuconform.judge.evidence import writes_before
 from gpuconform.judge.verdicts import Finding
 from gpuconform.report import page, timeline
 from gpuconform.report.lanes import Replay
-from gpuconform.silence import clues
 from gpuconform_fixtures.history import read_history
 from histories import GPU, Story
 

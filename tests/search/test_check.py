@@ -7,8 +7,8 @@ import json
 
 import pytest
 
-from gpuconform.checks.pods import is_bound
-from gpuconform.cli import main
+from gpuconform.areas.common.pods import is_bound
+from gpuconform.cli.main import main
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.kinds import NODE, POD
 from gpuconform_fixtures.history import Journal

@@ -6,11 +6,11 @@ from threading import Barrier, Event, Thread
 
 import pytest
 
-from gpuconform.commands import explore
+from gpuconform.cli import explore
+from gpuconform.engine.plans import Job, Plan
 from gpuconform.judge.verdicts import Finding, Verdict
-from gpuconform.report.model import Try
+from gpuconform.judge.results import Attempt
 from gpuconform.search.explore import Explorer
-from gpuconform.search.plans import Job, Plan
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
 
@@ -20,7 +20,7 @@ EMPTY = Plan("gangs", ())
 
 def breaking(*requirements):
     findings = [Finding(requirement=each, kind="deadline", message="late", seq=1, at=1) for each in requirements]
-    return [Try(verdict=Verdict.FAILED if findings else Verdict.PASSED, findings=findings)]
+    return [Attempt(verdict=Verdict.FAILED if findings else Verdict.PASSED, findings=findings)]
 
 
 def scripted_worker(parent, answers, is_confirming, both_confirm):

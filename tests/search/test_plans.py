@@ -5,11 +5,11 @@ import itertools
 
 import pytest
 
+from gpuconform.engine.targets import load_target
+from gpuconform.engine.plans import AREAS, Plan, do
 from gpuconform.search.generate import plans
-from gpuconform.search.plans import AREAS, Plan, do
 from gpuconform.search.shrink import Shrinker
 from gpuconform.search.sweep import fault_points
-from gpuconform.target.load import load_target
 
 
 def some(target, area, seed=0, count=20):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.search.plans import Job, Plan, do
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.plans import Job, Plan, do
 from gpuconform.search.pool import run_job
 from mutants import Edit
 from mutants.altered import altered_target

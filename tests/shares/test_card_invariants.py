@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gpuconform.cards import NO_GPU, Ask, make_cards, place
-from gpuconform.checks import shares as checks
+from gpuconform.areas.share import conditions as checks
+from gpuconform.areas.share.cards import NO_GPU, Ask, make_cards, place
 from gpuconform_clusters.kinds import NODE, POD
 from gpuconform_fixtures.objects import merge_patch
 from histories import Story

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.cards import GIB, NO_GPU, Ask, Card, Grant, Lock, Malformed, charges, make_cards, place
-from gpuconform.dialects import share_formats
-from gpuconform.dialects.base import bundled_dialects, load_dialect
-from gpuconform.dialects.share import ShareDialect, ShareSection
-from gpuconform.files import merged
+from gpuconform.areas.share import formats as share_formats
+from gpuconform.areas.share.cards import GIB, NO_GPU, Ask, Card, Grant, Lock, Malformed, charges, make_cards, place
+from gpuconform.areas.share.dialect import ShareDialect, ShareSection
+from gpuconform.config.dialects import bundled_dialects, load_dialect
+from gpuconform.config.files import merged
 from gpuconform_clusters.errors import BadInput
 
 NOW = datetime(2026, 1, 2, 3, 4, 5, 6, tzinfo=UTC)

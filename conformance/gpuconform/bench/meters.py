@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from gpuconform.world import World
+from gpuconform.engine.world import World
 from gpuconform_clusters.processes import Processes
 from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.objects import is_probe, name_of

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from gpuconform.bench.model import LIMIT, Bench, Figures, LeftOut, Row
 from gpuconform.bench.timed import time_limit, time_scheduler
 from gpuconform.bench.workloads import Size, Workload
+from gpuconform.config.options import Options
+from gpuconform.config.requirements import CORE, Requirement
+from gpuconform.config.target import Target
+from gpuconform.engine.runner import ScenarioRunner, started_cluster
+from gpuconform.engine.scenario import Scenario, catalogue
+from gpuconform.engine.targets import load_target
+from gpuconform.engine.world import World
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.lab import Lab, started_cluster
-from gpuconform.options import Options
-from gpuconform.requirements import CORE, Requirement
-from gpuconform.scenario import Scenario, catalogue
-from gpuconform.target.load import load_target
-from gpuconform.target.model import Target
-from gpuconform.world import World
 from gpuconform_clusters.errors import StartError
 
 _ALL_BOUND = Requirement("BENCH-01", "MUST", CORE, "", "All of the work is bound.", "")
@@ -30,7 +30,7 @@ class Rows:
     def limit(self) -> Row | LeftOut:
         target = load_target("kube-scheduler")
         nobody = dataclasses.replace(target, deployment=target.deployment.model_copy(update={"process": ()}))
-        return self._row(LIMIT, "pods", nobody, lambda world: time_limit(world, self._size), drivers=(), proof="")
+        return self._row(LIMIT, "pods", nobody, lambda world: time_limit(world, self._size), fixtures=(), proof="")
 
     def of(self, name: str, target: Target, workload: Workload) -> Row | LeftOut:
         if why := workload.why_not(target):
@@ -39,7 +39,7 @@ class Rows:
         def work(world: World) -> Figures:
             return time_scheduler(world, workload, self._size)
 
-        return self._row(name, workload.name, target, work, drivers=(workload.driver,), proof=workload.proof)
+        return self._row(name, workload.name, target, work, fixtures=(workload.fixture,), proof=workload.proof)
 
     def _row(
         self,
@@ -48,7 +48,7 @@ class Rows:
         target: Target,
         work: Callable[[World], Figures],
         *,
-        drivers: tuple[str, ...],
+        fixtures: tuple[str, ...],
         proof: str,
     ) -> Row | LeftOut:
         timing = target.timing.model_copy(update={"cap": _CAP})
@@ -62,16 +62,16 @@ class Rows:
         try:
             with (
                 started_cluster(self._options, target, f"{label}-{workload}") as cluster,
-                Lab(self._options, target, cluster, drivers) as lab,
+                ScenarioRunner(self._options, target, cluster, fixtures) as runner,
             ):
                 self._bench.kubernetes_version = cluster.kubernetes
                 for scenario in (each for each in catalogue() if each.requirement.id == proof):
-                    if (tried := lab.decide(scenario, label=label)[-1]).verdict == Verdict.FAILED:
+                    if (tried := runner.run(scenario, label=label)[-1]).verdict == Verdict.FAILED:
                         return LeftOut(target=name, workload=workload, why=f"It fails {proof}. {tried.message}")
                     if tried.verdict != Verdict.PASSED:
                         raise StartError(tried.message)
-                lab.tears_down = False
-                tried = lab.run(Scenario(_ALL_BOUND, test_work, workload), label=label)
+                runner.harness.tears_down = False
+                tried = runner.run_once(Scenario(_ALL_BOUND, test_work, workload), label=label)
         except StartError as error:
             return Row(target=name, workload=workload, verdict=Verdict.INCONCLUSIVE, message=str(error))
         if not tried.findings and tried.verdict in (Verdict.UNSUPPORTED, Verdict.NOT_RUN):

@@ -11,13 +11,13 @@ import sys
 
 import orjson
 
+from gpuconform.areas.common.pods import binds
+from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.bench import binder, meters
 from gpuconform.bench.model import Figures
 from gpuconform.bench.workloads import Size, Workload
-from gpuconform.checks.pods import binds
-from gpuconform.drivers.gangs import Gangs
-from gpuconform.drivers.probes import SchedulerProbes
-from gpuconform.world import World
+from gpuconform.engine.world import World
 from gpuconform_clusters.children import Child
 from gpuconform_clusters.kinds import POD
 from gpuconform_clusters.pki import write_private
@@ -98,7 +98,7 @@ def _idle_start(world: World) -> tuple[float, float]:
     processes = world.implementation
     assert isinstance(processes, Processes)
     with world.stopped("scheduler"):
-        served = world.driver(SchedulerProbes).send()
+        served = world.fixture(SchedulerProbes).send()
         cpu_before, start = meters.cpu_seconds(processes), world.stage.journal.now()
     world.given(served, extra=world.timing.startup)
     return world.stage.journal.now() - start, _cpu_since(processes, cpu_before)
@@ -110,7 +110,7 @@ def _cpu_since(processes: Processes, before: dict[int, float]) -> float:
 
 def _paced_gangs(world: World, clock: meters.Clock, count: int) -> list[float]:
     """On a scheduler that is running and has caught up: from the creation of a gang's last member to its last bind."""
-    gangs, journal = world.driver(Gangs), world.stage.journal
+    gangs, journal = world.fixture(Gangs), world.stage.journal
     gangs.add_room([_PACED_SIZE] * count)
     gangs.let_it_try()
     expected, submitted = len(clock.bound) + count * _PACED_SIZE, []

@@ -5,11 +5,11 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gpuconform.checks.pods import binds
-from gpuconform.drivers.gangs import Gangs
-from gpuconform.drivers.shares import Shares
-from gpuconform.target.model import Target
-from gpuconform.world import World
+from gpuconform.areas.common.pods import binds
+from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.areas.share.fixture import Shares
+from gpuconform.config.target import Target
+from gpuconform.engine.world import World
 
 GANG_SIZES = (2, 4, 8, 16)
 _LOW, _HIGH = 10, 50
@@ -34,18 +34,18 @@ class Size:
 class Workload:
     name: str
     prepare: Callable[[World, Size], Backlog]
-    driver: str
+    fixture: str
     area: str
     feature: str = "core"
     proof: str = ""
     """A requirement that a target has to pass first, because the work alone cannot show that it is done properly."""
 
     def why_not(self, target: Target) -> str | None:
-        if not target.claims_feature(self.area, "core"):
+        if not target.tables.claims(self.area):
             return f"The target has no [{self.area}] table."
         if not target.has_role("scheduler"):
             return "The target has no scheduler."
-        if not target.claims_feature(self.area, self.feature):
+        if not target.tables.claims(self.area, self.feature):
             return f"The target does not claim the feature {self.feature}."
         return None
 
@@ -58,7 +58,7 @@ def _singles(gangs: Gangs, count: int, priority: int | None = None) -> int:
 
 
 def _add_room(world: World, size: Size) -> Gangs:
-    gangs = world.driver(Gangs)
+    gangs = world.fixture(Gangs)
     gangs.add_room([size.gpus_each] * size.nodes)
     return gangs
 
@@ -86,7 +86,7 @@ def _gangs(world: World, size: Size) -> Backlog:
 
 def _shares(world: World, size: Size) -> Backlog:
     """A card for every two pods, and no pod asks for more than half of one, so any policy finds room."""
-    shares = world.driver(Shares)
+    shares = world.fixture(Shares)
     cards = math.ceil(size.gpus_each / 2) if shares.can_share() else size.gpus_each
     for _ in range(size.nodes):
         shares.add_node(*[16] * cards)

@@ -1,1 +1,1 @@
-"""How each family of implementations spells the same ideas. Only this package knows a dialect's names."""
+"""What a vendor's own dialect may build on."""

@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Concatenate, ParamSpec
 
 from gpuconform.judge.view import View
@@ -21,7 +22,7 @@ COMBINATIONS = ("all", "any", "not")
 
 @dataclass(frozen=True)
 class Seen:
-    """Whether a condition holds, what shows it in words for a stranger, and the names of the objects involved."""
+    """Whether a condition holds, what shows it in plain words, and the names of the objects involved."""
 
     holds: bool
     text: str
@@ -40,9 +41,7 @@ class UnknownCondition(Exception):
     """The history uses a condition that is defined in a module that is not loaded."""
 
 
-Invariant = Callable[[View, Change], Seen | None]
 _CONDITIONS: dict[str, Callable[..., Seen]] = {}
-INVARIANTS: list[tuple[str, Invariant]] = []
 
 
 @dataclass(frozen=True)
@@ -131,11 +130,25 @@ def _place_of(function: Callable[..., Seen]) -> str:
     return f"{Path(code.co_filename).resolve()}, line {code.co_firstlineno}"
 
 
-def invariant(requirement: str) -> Callable[[Invariant], Invariant]:
-    """Registers a check of every change in every scenario. It returns None, or `seen(True, ...)` for a violation."""
+@dataclass(frozen=True)
+class Invariant:
+    """A check of every change in every scenario. It returns None, or `seen(True, ...)` for a violation."""
 
-    def register(function: Invariant) -> Invariant:
-        INVARIANTS.append((requirement, function))
-        return function
+    requirement: str
+    check: Callable[[View, Change], Seen | None]
 
-    return register
+
+def invariant(requirement: str) -> Callable[[Callable[[View, Change], Seen | None]], Invariant]:
+    """Makes a function an `Invariant`. It takes effect once an area lists it."""
+    return lambda check: Invariant(requirement, check)
+
+
+def invariants_in(module: ModuleType) -> list[Invariant]:
+    return [each for each in vars(module).values() if isinstance(each, Invariant)]
+
+
+@condition("{what} has not run out", name="time/before")
+def before(view: View, moment: float, what: str) -> Seen:
+    """An entry is timed on arrival, so a write that is seen before a moment was certainly made before it."""
+    left = moment - view.entry["at"]
+    return seen(left > 0, f"{what} had at least {left:.1f} s to run" if left > 0 else f"{what} has run out")

@@ -1,10 +1,11 @@
-"""Tells a history's entries in words, and picks the few that led to a finding."""
+"""Puts a history's entries into words, and picks the few that led to a finding."""
 
 import collections
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from gpuconform.judge.area import AreaRules
 from gpuconform.judge.verdicts import Finding
 from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.history import Entry
@@ -15,7 +16,8 @@ _SHOWN = {"subject": 10, "fault": 3, "context": 3}
 MARK = "  <--"
 _USUAL_LABEL = re.compile(r"kubernetes\.io/|^gpuconform\.io/(run|pool|scenario)$")
 _ORDINARY = ("cpu", "memory", "ephemeral-storage", "pods")
-_UNTOLD = (
+_STATUS_FIELDS = ("phase", "reason", "nodeName", "nominatedNodeName")
+_NOT_SHOWN = (
     "header",
     "object",
     "write",
@@ -32,7 +34,7 @@ _UNTOLD = (
 )
 
 
-def writes_before(finding: Finding, history: Iterable[Entry]) -> list[str]:
+def writes_before(finding: Finding, history: Iterable[Entry], areas: Sequence[AreaRules]) -> list[str]:
     """The last lines up to the finding. Each sort has a number of its own, so that chatter cannot hide a fault."""
     state = State()
     lines = {sort: collections.deque[tuple[int, str]](maxlen=most) for sort, most in _SHOWN.items()}
@@ -41,23 +43,24 @@ def writes_before(finding: Finding, history: Iterable[Entry]) -> list[str]:
             break
         state.apply(entry)
         offends = entry["seq"] == finding.seq
-        if (text := describe(state)) and (sort := "subject" if offends else _sort(state, text, finding.about)):
+        if (text := describe(state, areas)) and (sort := "subject" if offends else _sort(state, text, finding.about)):
             lines[sort].append((entry["seq"], f"{entry['at']:7.3f} s  {text}{MARK if offends else ''}"))
     return [line for _, line in sorted(each for sort in lines.values() for each in sort)]
 
 
-def describe(state: State) -> str:
+def describe(state: State, areas: Sequence[AreaRules]) -> str:
     """The latest entry in a line, or nothing if it is not worth one."""
     entry, change = state.entry, state.change
     if change:
-        told = "" if is_probe(change.new) else ", ".join(_differences(change, state))
-        return told and f"{change.new.get('kind', change.kind)} {name_of(change.new)} {told}"
+        fields = (*_STATUS_FIELDS, *(key for area in areas for key in area.status_fields))
+        what = "" if is_probe(change.new) else ", ".join(_differences(change, state, fields))
+        return what and f"{change.new.get('kind', change.kind)} {name_of(change.new)} {what}"
     if entry["type"] == "fault":
         return f"fault {entry['action']}: {entry['fault']}"
     if entry["type"] == "request":
         target = "/".join(filter(None, (entry["resource"], entry["name"], entry["subresource"])))
         return f"fault: {entry['role']}'s {entry['method']} of {target} {entry['fault']}" if "fault" in entry else ""
-    if entry["type"] in _UNTOLD:
+    if entry["type"] in _NOT_SHOWN:
         return ""
     details = {key: value for key, value in entry.items() if key not in ("seq", "at", "type")}
     return f"{entry['type']}: {entry.get('text') or _pairs(details)}"
@@ -79,10 +82,10 @@ def _sort(state: State, text: str, names: list[str]) -> str:
     return "subject" if not names or name_of(change.new) in names else "context"
 
 
-def _differences(change: Change, state: State) -> Iterator[str]:
+def _differences(change: Change, state: State, status_fields: Sequence[str]) -> Iterator[str]:
     new, by_kit = change.new, " by the kit"
     if change.old is None:
-        room = {key: value for key, value in _facts(new).items() if key.startswith("allocatable ")}
+        room = {key: value for key, value in _facts(new, ()).items() if key.startswith("allocatable ")}
         if change.kind == POD.key:
             room = {key: f"{value:g}" for key, value in requests(new).items()}
             room |= {"priority": new["spec"]["priority"]} if new["spec"].get("priority") else {}
@@ -99,17 +102,17 @@ def _differences(change: Change, state: State) -> Iterator[str]:
     if change.is_bind:
         yield f"bound to {node_of(new)}" + (by_kit if uid_of(new) in state.planted else "")
     if change.old:
-        before, after = _facts(change.old), _facts(new)
+        before, after = _facts(change.old, status_fields), _facts(new, status_fields)
         if changed := {key: after.get(key, "(removed)") for key in before | after if before.get(key) != after.get(key)}:
             yield _pairs(changed)
 
 
-def _facts(obj: Obj) -> dict[str, Any]:
+def _facts(obj: Obj, status_fields: Sequence[str]) -> dict[str, Any]:
     """The fields that scheduling is about."""
     spec, status = obj.get("spec") or {}, obj.get("status") or {}
     facts = {
         **annotations_of(obj),
-        **{key: status.get(key) for key in ("phase", "reason", "nodeName", "nominatedNodeName", "attachedTo")},
+        **{key: status.get(key) for key in status_fields},
         **{f"allocatable {key}": value for key, value in status.get("allocatable", {}).items() if key not in _ORDINARY},
         "cordoned": spec.get("unschedulable"),
         "taints": [taint["key"] for taint in spec.get("taints", ())],

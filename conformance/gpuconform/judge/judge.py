@@ -13,12 +13,14 @@ A `disturbance` takes back the misses so far, and the kinds of finding that it `
 target has not claimed to recover from, a missed deadline ends the scenario as unsupported.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gpuconform.checks import load_checks
-from gpuconform.judge.conditions import INVARIANTS, Condition, Seen, UnknownCondition
+from gpuconform.config.tables import AreaNotInstalled
+from gpuconform.judge.area import AreaRules
+from gpuconform.judge.conditions import Condition, Seen, UnknownCondition
 from gpuconform.judge.stored import read_stored
 from gpuconform.judge.verdicts import Finding, Outcome, Verdict
 from gpuconform.judge.view import View
@@ -33,21 +35,20 @@ class _Check:
     mode: Mode
     condition: Condition
     requirement: str
-    expires: float | None
     last: Seen = Seen(False, "")  # noqa: RUF009
     done: bool = False
 
 
 class Judge:
-    def __init__(self) -> None:
-        load_checks()
-        self.view = View()
+    def __init__(self, areas: Sequence[AreaRules]) -> None:
+        self.view = View(areas)
+        self._invariants = [each for area in areas for each in area.invariants]
         self.requirement = ""
         self.findings: list[Finding] = []
         self._doubts: list[str] = []
         self._skipped: Outcome | None = None
         self._open: dict[int, _Check] = {}
-        self._blind = False
+        self._has_stopped = False
         self._misses: list[Finding] = []
         self._unclaimed = ""
         self._exercised = False
@@ -74,15 +75,17 @@ class Judge:
     def feed(self, entry: Entry) -> None:
         try:
             self.view.apply(entry)
-            if not self._blind:
+            if not self._has_stopped:
                 self._judge(entry)
+        except AreaNotInstalled as error:
+            self._stop_judging(f"The history was recorded with the area [{str(error)[:60]}], which is not installed.")
         except UnknownCondition as error:
-            self._go_blind(
+            self._stop_judging(
                 f"The history uses the condition {error}, which is not loaded: name its file with --scenarios."
             )
         except Exception as error:  # a fault in a check must not stop the recorder, nor let the scenario pass
             cause = f"it lacks the key {error}" if isinstance(error, KeyError) else f"{type(error).__name__}: {error}"
-            self._go_blind(f"The kit failed to judge entry {entry.get('seq')}: {SECRETS.blank(cause)[:500]}")
+            self._stop_judging(f"The kit failed to judge entry {entry.get('seq')}: {SECRETS.blank(cause)[:500]}")
 
     def outcome(self) -> Outcome:
         own = [each for each in self._in_this_scenario if each.requirement == self.requirement]
@@ -107,8 +110,9 @@ class Judge:
         match entry["type"]:
             case "header":
                 self.requirement = entry["requirement"]
+                assert self.view.tables  # raises for an area that is not installed
             case "gap":
-                self._go_blind(f"The history has a gap in the watch of {entry['kind']}: {entry['why']}")
+                self._stop_judging(f"The history has a gap in the watch of {entry['kind']}: {entry['why']}")
                 return
             case "trouble":
                 self._doubts.append(entry["message"])
@@ -130,30 +134,24 @@ class Judge:
             case "assertion":
                 self._find("violation", self.requirement, Seen(True, entry["message"]))
             case "open":
-                expires = entry["at"] + entry["within"] if entry.get("within") else None
                 requirement = entry.get("requirement") or self.requirement
-                self._open[entry["check"]] = _Check(
-                    entry["mode"], Condition(**entry["condition"]), requirement, expires
-                )
+                self._open[entry["check"]] = _Check(entry["mode"], Condition(**entry["condition"]), requirement)
         if change := self.view.change:
-            for requirement, check in INVARIANTS:
-                if broken := check(self.view, change):
-                    self._find("invariant", requirement, broken)
+            for invariant in self._invariants:
+                if broken := invariant.check(self.view, change):
+                    self._find("invariant", invariant.requirement, broken)
         for each in self._open.values():
-            self._evaluate(each, entry)
+            self._evaluate(each)
         if entry["type"] == "close":
             self._close(self._open.pop(entry["check"]), entry)
 
-    def _evaluate(self, check: _Check, entry: Entry) -> None:
+    def _evaluate(self, check: _Check) -> None:
         if check.done:
             return
         check.last = check.condition(self.view)
         check.done = check.last.holds and check.mode != "rest"
         if check.done and check.mode == "never":
-            if check.expires is not None and entry["at"] > check.expires:
-                self._doubts.append(f"The scenario ran too slowly to stay within a time limit: {check.last.text}.")
-            else:
-                self._find("violation", check.requirement, check.last)
+            self._find("violation", check.requirement, check.last)
 
     def _close(self, check: _Check, entry: Entry) -> None:
         self._exercised |= check.mode in ("never", "eventually", "rest")
@@ -206,14 +204,14 @@ class Judge:
             Finding(requirement=requirement, kind=kind, message=text, seq=seq, at=at, about=about, scenario=after)
         )
 
-    def _go_blind(self, why: str) -> None:
-        self._blind = True
+    def _stop_judging(self, why: str) -> None:
+        self._has_stopped = True
         self._doubts.append(why)
 
 
-def judge_file(path: Path) -> tuple[Judge, Outcome]:
+def judge_file(path: Path, areas: Sequence[AreaRules]) -> tuple[Judge, Outcome]:
     """Judges a saved history. A damaged one shows nothing, either way."""
-    judge = Judge()
+    judge = Judge(areas)
     try:
         for entry in read_stored(path):
             judge.feed(entry)

@@ -1,17 +1,18 @@
 """Reads a saved history of any released version as one of the present version."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpuconform.judge.conditions import COMBINATIONS
+from gpuconform.judge.conditions import COMBINATIONS, Condition, before
 from gpuconform_fixtures.history import Entry, read_history
 
 NAMES_IN_VERSION_1 = {
     "claim_sets.owes_nothing": "claim-steps/owes-nothing",
     "claims.attached": "claim/attached",
     "claims.attached_to": "claim/attached-to",
-    "claims.before": "claim/before",
+    "claims.before": "time/before",
     "claims.class_offers": "claim/class-offers",
     "claims.exists": "claim/exists",
     "claims.has_room": "claim/has-room",
@@ -74,16 +75,38 @@ NAMES_IN_VERSION_1 = {
     "shares.undecided_bind": "share/undecided-bind",
     "work_progress.owes_nothing": "pod-steps/owes-nothing",
 }
-"""Version 1 named the kit's conditions after their files and functions. Users' own are still named so."""
+"""Version 1 named the kit's conditions after their files and functions. Users' own are still named so.
+
+This is a record of a released format, so it never changes.
+"""
 
 
 def read_stored(path: Path) -> Iterator[Entry]:
     """Raises what `read_history` does."""
-    version = None
-    for entry in read_history(path):
-        version = version or entry["schema"]
-        if version == 1 and entry["type"] == "open":
+    entries = read_history(path)
+    for header in itertools.islice(entries, 1):
+        yield header
+        entries = _from_version_1(entries) if header["schema"] == 1 else entries
+    yield from entries
+
+
+def _from_version_1(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """A `never` could have a time limit of its own, after which a violation was inconclusive."""
+    in_time: dict[int, Condition] = {}
+    for entry in entries:
+        if entry["type"] == "open":
             _rename(entry["condition"])
+            match entry:
+                case {
+                    "within": float(limit) | int(limit),
+                    "condition": {"name": name, "arguments": given, "text": text},
+                }:
+                    forbidden, early = Condition(name, given, text), before(entry["at"] + limit, "the time limit")
+                    entry["condition"], in_time[entry["check"]] = vars(forbidden & early), early | ~forbidden
+        elif entry["type"] == "close" and entry["check"] in in_time:
+            extra = {"seq": entry["seq"], "at": entry["at"], "check": -1}
+            yield extra | {"type": "open", "mode": "given", "condition": vars(in_time.pop(entry["check"]))}
+            yield extra | {"type": "close"}
         yield entry
 
 

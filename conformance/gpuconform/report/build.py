@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterable
 
 from gpuconform import __version__
+from gpuconform.config.options import Options
+from gpuconform.config.requirements import Requirement
+from gpuconform.config.target import Target
+from gpuconform.config.waivers import Waiver
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.scenario import catalogue
+from gpuconform.judge.results import Attempt, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.options import Options
 from gpuconform.report.folder import prepare_folder, release_folder, reserve_room, write_report
-from gpuconform.report.model import Implementation, Report, ScenarioResult, Try
+from gpuconform.report.model import Implementation, Report
 from gpuconform.report.status import exit_status, results_of
-from gpuconform.requirements import Requirement, requirements
-from gpuconform.scenario import catalogue
-from gpuconform.target.model import Target
-from gpuconform.target.waivers import Waiver, covering
 from gpuconform_clusters.errors import BadInput
 
 _UNFINISHED = "The run has not ended, or it was killed before it could write its results."
@@ -107,11 +109,11 @@ class ReportBuilder:
 
     def _never_ran(self, requirement: Requirement, interrupted: bool, problem: str) -> ScenarioResult:
         if why := self._target.why_unsupported(requirement):
-            tried = Try(verdict=Verdict.UNSUPPORTED, message=why)
+            tried = Attempt(verdict=Verdict.UNSUPPORTED, message=why)
         else:
             cause = problem.partition("\n")[0] or ("It was interrupted." if interrupted else " ".join(self.notes[-1:]))
             message = f"The run ended before this scenario had a result. {cause}".strip()
-            tried = Try(verdict=Verdict.NOT_RUN, message=_UNFINISHED if problem == _UNFINISHED else message)
+            tried = Attempt(verdict=Verdict.NOT_RUN, message=_UNFINISHED if problem == _UNFINISHED else message)
         return ScenarioResult(name="", requirement=requirement.id, tries=[tried])
 
     def _is_stale(self, key: str, missing: Iterable[str]) -> bool:
@@ -121,7 +123,7 @@ class ReportBuilder:
             return False
         for scenario in self._scenarios:
             findings = (finding for each in scenario.tries for finding in each.findings)
-            if any(covering([key], each, scenario.requirement, scenario.name) for each in findings):
+            if any(waivers_of(each, [key], scenario.requirement, scenario.name) for each in findings):
                 return False
         verdicts = {each.tries[-1].verdict for each in self._scenarios if waiver.names(each.requirement, each.name)}
         return verdicts - {Verdict.UNSUPPORTED} == {Verdict.PASSED}

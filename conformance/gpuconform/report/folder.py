@@ -1,13 +1,13 @@
 """The report's folder. The report that is there is set aside, and a file of the user's is never touched."""
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+
+import filelock
 
 from gpuconform.report.model import Report
 from gpuconform.report.reading import load_report
@@ -21,7 +21,8 @@ _FOLDERS = ("histories", "logs", "scenarios", EARLIER)
 _FILES = ("report.json", "report.html", "junit.xml", "summary.md", "badge.svg", "bench.json", "bench.svg")
 _STREAMS = ("histories/[A-Z]*-[0-9]*.jsonl", "logs/main/*.log", "logs/gw[0-9]*/*.log")
 _RESERVE, _RESERVE_BYTES = ".gpuconform-reserve", 8 << 20
-_held: dict[Path, IO[str]] = {}
+_LOCK = ".gpuconform-lock"
+_held: dict[Path, filelock.BaseFileLock] = {}
 
 
 def check_folder(out: Path) -> None:
@@ -33,7 +34,7 @@ def check_folder(out: Path) -> None:
         taken = [out / name for name in (*_FILES, _RESERVE) if os.path.lexists(out / name)]
         taken += [path for pattern in _STREAMS for path in out.glob(pattern)]
         taken += [path for name in _FOLDERS if (path := out / name).is_symlink() or path.is_file()]
-        taken += [out / LIST] * (out / LIST).is_symlink()
+        taken += [out / name for name in (LIST, _LOCK) if (out / name).is_symlink()]
         if foreign := [path for path in taken if path not in ours]:
             raise _in_the_way(foreign[0])
 
@@ -41,20 +42,20 @@ def check_folder(out: Path) -> None:
 def prepare_folder(out: Path) -> None:
     """Takes the folder for this run, until it is released. Calling it again before then does nothing."""
     with _explained(out):
-        out.mkdir(parents=True, exist_ok=True)
         if out.resolve() not in _held:
             with contextlib.ExitStack() as undo:
-                listing = undo.enter_context(_locked_list(out))
+                lock = _locked(out)
+                undo.callback(lock.release)
                 check_folder(out)
-                _set_aside(out, listing)
+                _set_aside(out)
                 _prune(out / EARLIER)
-                _held[out.resolve()] = listing
+                _held[out.resolve()] = lock
                 undo.pop_all()
 
 
 def release_folder(out: Path) -> None:
-    if listing := _held.pop(out.resolve(), None):
-        listing.close()
+    if lock := _held.pop(out.resolve(), None):
+        lock.release()
 
 
 def reserve_room(out: Path) -> None:
@@ -91,21 +92,17 @@ def write_report(report: Report, out: Path) -> None:
     write_file(out / "report.html", page.render(report, out))
 
 
-def _locked_list(out: Path) -> IO[str]:
-    if (out / LIST).is_symlink():
-        raise _in_the_way(out / LIST)
-    listing = (out / LIST).open("a", encoding="utf-8")
+def _locked(out: Path) -> filelock.BaseFileLock:
+    out.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(out / _LOCK, timeout=0, thread_local=False)
     try:
-        fcntl.flock(listing, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        listing.close()
+        lock.acquire()
+    except filelock.Timeout:
         raise BadInput(f"--out: another run is writing to {out}. Choose another folder.") from None
-    except OSError:  # a file system with no locks
-        pass
-    return listing
+    return lock
 
 
-def _set_aside(out: Path, listing: IO[str]) -> None:
+def _set_aside(out: Path) -> None:
     """Moves the last run's files to `earlier/N`, which is a report's folder like any other."""
     (out / _RESERVE).unlink(missing_ok=True)
     ours = _unedited(out)
@@ -118,7 +115,7 @@ def _set_aside(out: Path, listing: IO[str]) -> None:
         for path, digest in moving.items():
             path.rename(own(aside / path.relative_to(out), digest))
         _remove_empty_folders(out, moving)
-    listing.truncate(0)
+    (out / LIST).write_bytes(b"")
     for path, digest in staying.items():
         own(path, digest)
 

@@ -2,8 +2,9 @@
 
 from xml.etree import ElementTree
 
+from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.report.model import Report, Result
+from gpuconform.report.model import Report
 from gpuconform.report.text import explain, facts, name_of, one_line, printable, shortened, standing
 
 

@@ -1,12 +1,13 @@
-"""Replays a history into the lanes of a timeline: what each node, card, pod and claim was, from when to when."""
+"""Replays a history into the lanes of a timeline: what each node, GPU, pod and other object was, from when to when."""
 
-import collections
 import contextlib
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpuconform.cards import GIB, Malformed, charges
+from gpuconform.engine.area import Area, LaneState, fullness
+from gpuconform.engine.registry import installed_areas
 from gpuconform.judge.evidence import describe, requests
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import NODE, POD, Obj
@@ -36,7 +37,7 @@ class Event(NamedTuple):
 @dataclass
 class Lane:
     kind: str
-    """check, fault, node, card, pod or other"""
+    """check, fault, area, node, device, pod or other"""
     name: str
     label: str
     node: str = ""
@@ -60,7 +61,7 @@ class Replay:
         self.events: list[Event] = []
         self.log: list[Entry] = []
         self.end = 0.0
-        self._view = View()
+        self._view = View(installed_areas())
         self._checks: dict[int, Lane] = {}
         self._settling = False
         with contextlib.suppress(Damaged):  # what is left of it is still worth showing
@@ -85,7 +86,7 @@ class Replay:
             lane = self._lane("fault", entry["fault"], label="fault")
             if "action" in entry:
                 lane.become(at, "fault" if entry["action"] == "on" else "", entry["fault"])
-        if text := describe(self._view):
+        if text := describe(self._view, installed_areas()):
             self.events.append(Event(entry["seq"], at, text))
             (lane or self._lane_of_note(entry)).events.append(self.events[-1])
 
@@ -121,6 +122,7 @@ class Replay:
             lane.become(at, *(() if change.deleted else self._pod(obj) if kind == "pod" else _other(obj)))
         if ("node", lane.node) in self.lanes:
             self._measure(lane.node, at)
+        self._update("area", "", [each for area in self._areas for each in area.lanes(self._view)], at)
         return lane
 
     def _asks(self, pod: Obj) -> str:
@@ -135,41 +137,30 @@ class Replay:
         if not objects.node_of(pod):
             return "waiting", "gated" if pod["spec"].get("schedulingGates") else "waiting"
         text = "bound by the kit" if uid_of(pod) in self._view.planted else "bound"
-        load = self._load(pod, self._view.get(NODE, objects.node_of(pod)))
-        return "bound", ", ".join([text, *(f"{mib / GIB:.3g} GiB of card {index}" for index, mib in load.items())])
+        details = (words for area in self._areas for words in area.pod_details(self._view, pod))
+        return "bound", ", ".join([text, *details])
 
     def _measure(self, name: str, at: float) -> None:
-        node, pods = self._view.get(NODE, name), self._view.pods_on(name)
-        cards = self._cards(node)
-        used = collections.Counter[int]()
-        for pod in pods if cards else ():
-            used.update(self._load(pod, node))
-        for index, mib in cards.items():
-            lane = self._lane("card", f"{name}/{index}", label=f"card {index}")
-            lane.node = name
-            lane.become(at, _fullness(used[index], mib), f"{used[index] / GIB:.3g} of {mib / GIB:.3g} GiB")
+        node = self._view.get(NODE, name)
+        devices = [each for area in self._areas for each in area.device_lanes(self._view, node)] if node else []
+        self._update("device", name, devices, at)
+        pods = [] if devices else self._view.pods_on(name)
+        self.lanes["node", name].become(at, *(_node(node, pods, len(devices)) if node else ()))
+
+    def _update(self, kind: str, node: str, states: Iterable[LaneState], at: float) -> None:
+        """The lanes that areas give. One that they no longer give is empty from now on."""
+        now = {f"{node}/{each.label}": each for each in states}
+        for key, state in now.items():
+            lane = self._lane(kind, key, label=state.label)
+            lane.node = node
+            lane.become(at, state.style, state.text)
         for lane in self.lanes.values():
-            if lane.kind == "card" and lane.node == name and int(lane.name.rpartition("/")[2]) not in cards:
+            if (lane.kind, lane.node) == (kind, node) and lane.name not in now:
                 lane.become(at)
-        self.lanes["node", name].become(at, *(_node(node, [] if cards else pods, len(cards)) if node else ()))
 
-    def _cards(self, node: Obj | None) -> dict[int, int]:
-        dialect = self._view.areas.share_dialect
-        with contextlib.suppress(Malformed):
-            return {card.index: card.mib for card in dialect.cards(node) if card.mib} if dialect and node else {}
-        return {}
-
-    def _load(self, pod: Obj, node: Obj | None) -> dict[int, int]:
-        dialect = self._view.areas.share_dialect
-        with contextlib.suppress(ValueError, IndexError):  # a decision that cannot be read is the finding's to tell
-            if dialect and node and dialect.has_decision(pod):
-                placement = dialect.placement(pod, dialect.cards(node))
-                return charges(dialect.request(pod), placement, initialised=objects.phase_of(pod) == "Running")
-        return {}
-
-
-def _fullness(used: float, room: float) -> str:
-    return "over" if used > room else "used" if used else "free"
+    @functools.cached_property
+    def _areas(self) -> list[Area]:
+        return [area for area in installed_areas() if area in self._view.areas]
 
 
 def _node(node: Obj, pods: list[Obj], cards: int) -> tuple[str, str]:
@@ -180,12 +171,12 @@ def _node(node: Obj, pods: list[Obj], cards: int) -> tuple[str, str]:
     parts += [f"{cards} card{'s' * (cards > 1)}"] if cards else []
     parts += ["cordoned"] if node.get("spec", {}).get("unschedulable") else []
     parts += ["not ready"] if (objects.condition_of(node, "Ready") or {}).get("status", "True") != "True" else []
-    styles = {_fullness(used[name], room[name]) for name in room}
+    styles = {fullness(used[name], room[name]) for name in room}
     return next((style for style in ("over", "used") if style in styles), "free"), ", ".join(parts)
 
 
 def _other(obj: Obj) -> tuple[str, str]:
-    """A claim, a VM or a group: its phase, and its node if it has one."""
+    """Any other object: its phase, and its node if it has one."""
     status = obj.get("status") or {}
     node = status.get("nodeName")
     text = " on ".join(str(part) for part in (status.get("phase"), node) if part)

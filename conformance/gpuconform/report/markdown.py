@@ -25,7 +25,7 @@ def render(report: Report) -> str:
     verdicts = list(text.tally(report.results))
     rows = [
         [name, *(str(counts.get(verdict, 0)) for verdict in verdicts)]
-        for area, name in text.AREA_NAMES.items()
+        for area, name in text.area_titles().items()
         if (counts := text.tally(each for each in report.results if each.area == area))
     ]
     parts = [

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import markupsafe
 
+from gpuconform.engine.registry import requirements
 from gpuconform.judge.evidence import MARK
+from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report import text, timeline
 from gpuconform.report.lanes import Event, Replay
-from gpuconform.report.model import Report, Result
+from gpuconform.report.model import Report
 from gpuconform.report.templating import fill
 from gpuconform_clusters.errors import BadInput
 from gpuconform_fixtures.history import Entry, read_history
@@ -44,6 +46,7 @@ def render(report: Report, out: Path) -> str:
         "page.html",
         report=report,
         text=text,
+        requirements=requirements(),
         areas=areas,
         told={each.requirement: group[0].requirement for group in groups for each in group},
         stories=[(group, story_of(group[0], out)) for group in groups],

@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from gpuconform.files import check_schema, validate
+from gpuconform.config.files import check_schema, validate
 from gpuconform.report.model import Report
 from gpuconform_clusters.documents import read_text
 from gpuconform_clusters.errors import BadInput

@@ -4,11 +4,11 @@ import collections
 import os
 from collections.abc import Iterable, Mapping
 
+from gpuconform.config.options import Options
+from gpuconform.config.requirements import Requirement
+from gpuconform.engine.registry import requirements
+from gpuconform.judge.results import Attempt, Result, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Verdict, worst
-from gpuconform.options import Options
-from gpuconform.report.model import Result, ScenarioResult, Try
-from gpuconform.requirements import Requirement, requirements
-from gpuconform.target.waivers import covering
 
 
 def results_of(
@@ -23,7 +23,7 @@ def results_of(
         last = scenario.tries[-1]
         for each in scenario.tries:
             for finding in each.findings:
-                id_, waivers = finding.requirement, covering(expected, finding, scenario.requirement, scenario.name)
+                id_, waivers = finding.requirement, waivers_of(finding, expected, scenario.requirement, scenario.name)
                 is_elsewhere = id_ != scenario.requirement and not finding.scenario
                 message = finding.message + f" (In a scenario of {scenario.requirement}.)" * is_elsewhere
                 message += f" Expected: {expected[waivers[0]]}" if waivers and expected[waivers[0]] else ""
@@ -45,7 +45,7 @@ def exit_status(results: list[Result], *, cut_short: bool = False) -> int:
 
 
 def _result(
-    requirement: Requirement, verdict: Verdict, message: str, scenario: ScenarioResult, tried: Try, options: Options
+    requirement: Requirement, verdict: Verdict, message: str, scenario: ScenarioResult, tried: Attempt, options: Options
 ) -> Result:
     own = options.scenarios or ([os.path.relpath(scenario.file)] if scenario.file else [])
     more = [word for path in own for word in ("--scenarios", path)]

@@ -9,8 +9,9 @@ import rich.console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
+from gpuconform.judge.results import ScenarioResult
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.report.model import Report, ScenarioResult
+from gpuconform.report.model import Report
 from gpuconform.report.text import alike, explain_all, printable, summary
 
 _STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "bold red", Verdict.INCONCLUSIVE: "yellow"}

@@ -6,17 +6,21 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
+from gpuconform.engine.registry import installed_areas, requirements
+from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.report.model import Report, Result
-from gpuconform.requirements import requirements
+from gpuconform.report.model import Report
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-AREA_NAMES = {"gang": "Gangs", "share": "Shares", "claims": "Claims", "": "Your own"}
 
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a name or a log line cannot steer a terminal."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def area_titles() -> dict[str, str]:
+    return {area.name: area.title for area in installed_areas()} | {"": "Your own"}
 
 
 def one_line(text: str) -> str:
@@ -109,7 +113,7 @@ def warnings(report: Report) -> list[str]:
 
 
 def alike(results: Iterable[Result]) -> list[list[Result]]:
-    """The results that need explaining, worst first. Those with one cause, such as silence, are told together."""
+    """The results that need explaining, worst first. Those with one cause, such as a dead scheduler, go together."""
     groups: dict[tuple[Verdict, str], list[Result]] = collections.defaultdict(list)
     for result in results:
         if result.verdict not in (Verdict.PASSED, Verdict.UNSUPPORTED):
@@ -123,6 +127,8 @@ def explain(result: Result) -> str:
         lines += ["What led there:", *(f"  {line}" for line in result.finding.writes)]
     if result.history:
         lines += [f"History: {result.history}", f"Repeat:  {result.repeat}"]
+    if result.finding and result.requirement in requirements():
+        lines += [f"Rule:    gpuconform explain {result.requirement}"]
     title = f"{result.requirement} {result.verdict} ({result.level}{', a crash' * result.crashed}): {result.summary}"
     return printable(title + "\n" + textwrap.indent("\n".join(lines), "  "))
 

@@ -23,7 +23,7 @@ MOST_LANES = 40
 _MOST_MARKS = 80
 _LETTER = 6.3
 _PREFIX = re.compile(r"\bgc-[0-9a-f]{6}-\d+-")
-_ORDER = ("check", "fault", "node", "card", "pod", "other")
+_ORDER = ("check", "fault", "area", "node", "device", "pod", "other")
 _CALLS = {"deadline": "the deadline passed", "crash": "the process ended"}
 
 
@@ -68,21 +68,21 @@ def _short(text: str) -> str:
 
 
 def _chosen(replay: Replay, finding: Finding | None) -> tuple[list[Lane], int]:
-    """Each node with its cards and pods, then the rest. Where there are too many, those of the finding come first."""
+    """Each node with its GPUs and pods, then the rest. Where there are too many, those of the finding come first."""
     lanes = list(replay.lanes.values())
     about = set(finding.about if finding else ())
     offending = [lane for lane in lanes if finding and any(event.seq == finding.seq for event in lane.events)]
     nodes = {lane.node for lane in lanes if lane.name in about or lane in offending} - {""}
 
     def need(lane: Lane) -> tuple[bool, ...]:
-        is_frame = lane.kind in ("check", "fault") or (lane.kind in ("node", "card") and lane.node in nodes)
+        is_frame = lane.kind in ("check", "fault", "area") or (lane.kind in ("node", "device") and lane.node in nodes)
         return lane not in offending, not is_frame, lane.name not in about, lane.node not in nodes
 
     order = {lane.node: n for n, lane in enumerate(lanes) if lane.kind == "node"}
 
     def place(lane: Lane) -> tuple[int, int]:
         rank = _ORDER.index(lane.kind)
-        return -1 if rank < 2 else order.get(lane.node, len(lanes)), rank
+        return -1 if rank < 3 else order.get(lane.node, len(lanes)), rank
 
     kept = {id(lane) for lane in sorted(lanes, key=need)[:MOST_LANES]}
     return sorted((lane for lane in lanes if id(lane) in kept), key=place), len(lanes) - len(kept)
@@ -102,7 +102,7 @@ def _row(lane: Lane, y: int, axis: Axis, finding: Finding | None) -> dict[str, A
         for n, event in enumerate(reversed(lane.events))
         if (offends := bool(finding and event.seq == finding.seq)) or n < _MOST_MARKS
     ]
-    is_inner = lane.kind in ("card", "pod") and bool(lane.node)
+    is_inner = lane.kind in ("device", "pod") and bool(lane.node)
     name = shortened(_short(lane.label), 33)
     asks = shortened(_short(lane.asks), 35 - len(name)) if len(name) < 29 else ""
     label = {"label": name, "asks": asks, "tip": f"{lane.label} {lane.asks}", "indent": 18 if is_inner else 6}

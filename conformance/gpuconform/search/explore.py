@@ -6,16 +6,17 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
+from gpuconform.config.requirements import family_of
+from gpuconform.engine.forecast import why_beyond_cluster
+from gpuconform.engine.plans import Plan, Planner
+from gpuconform.engine.registry import planners, requirements
+from gpuconform.judge.results import Attempt
 from gpuconform.judge.verdicts import Finding, Verdict
-from gpuconform.report.model import Try
-from gpuconform.requirements import requirements
-from gpuconform.search.faults import has_proxy
 from gpuconform.search.generate import plans
-from gpuconform.search.plans import AREAS, Job, Plan
+from gpuconform.search.jobs import Job
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
 from gpuconform.search.shrink import Shrinker
-from gpuconform.staging import why_beyond_cluster
 
 _SHRINK_SECONDS = 30
 _PASSES_KEPT = 3
@@ -27,71 +28,74 @@ class Explorer:
         self._session = session
         self._seconds = seconds
         self._exit_first = exit_first
-        families = {id_.partition("-")[0] for id_ in session.chosen}
-        self._chosen = [name for name, area in AREAS.items() if families & set(area.families)]
-        self._areas = [name for name in self._chosen if not self._why_unsupported(name)]
-        self._beyond = {name: why for name in self._areas if (why := self._why_beyond_cluster(name))}
-        self._areas = [name for name in self._areas if name not in self._beyond]
+        families = set(map(family_of, session.chosen))
+        self._chosen = [each for each in planners().values() if families & set(each.families)]
+        self._planners = [each for each in self._chosen if not self._why_unsupported(each)]
+        self._beyond = {each: why for each in self._planners if (why := self._why_beyond_cluster(each))}
+        self._planners = [each for each in self._planners if each not in self._beyond]
         self._found: set[tuple[str, bool]] = set()
         """Each requirement that has failed, and whether by a crash."""
-        self._counts = collections.Counter[tuple[str, Verdict]]()
-        self._skipped: dict[str, tuple[Job, list[Try]]] = {}
+        self._counts = collections.Counter[tuple[type[Planner], Verdict]]()
+        self._skipped: dict[type[Planner], tuple[Job, list[Attempt]]] = {}
         self._serial = itertools.count(1)
 
     def run(self) -> int:
-        return self._session.run(self._areas, self._explore, most=16)
+        return self._session.run(self._planners, self._explore, most=16)
 
-    def _why_unsupported(self, area: str) -> str | None:
-        return self._session.target.why_unsupported(requirements()[AREAS[area].home])
+    def _why_unsupported(self, planner: type[Planner]) -> str | None:
+        return self._session.target.why_unsupported(requirements()[planner.home])
 
-    def _why_beyond_cluster(self, area: str) -> str:
-        return why_beyond_cluster([AREAS[area].steps.role], self._session.target, self._session.options)
+    def _why_beyond_cluster(self, planner: type[Planner]) -> str:
+        return why_beyond_cluster([planner.fixture.role], self._session.target, self._session.options)
 
     def _explore(self, pool: Pool) -> None:
         session = self._session
-        for area in self._chosen:
-            if why := self._why_unsupported(area):
-                session.add(AREAS[area].home, area, [Try(verdict=Verdict.UNSUPPORTED, message=why)])
-        for area, why in self._beyond.items():
-            message = f"The {session.options.cluster} cluster can never stage the steps of {area}: {why}."
+        for planner in self._chosen:
+            if why := self._why_unsupported(planner):
+                session.add(planner.home, planner.name, [Attempt(verdict=Verdict.UNSUPPORTED, message=why)])
+        for planner, why in self._beyond.items():
+            message = f"The {session.options.cluster} cluster can never stage the steps of {planner.name}: {why}."
             session.terminal.say(message)
-            session.add(AREAS[area].home, area, [Try(verdict=Verdict.NOT_RUN, message=message)], beyond_cluster=True)
-        if not self._areas:
+            session.add(
+                planner.home, planner.name, [Attempt(verdict=Verdict.NOT_RUN, message=message)], beyond_cluster=True
+            )
+        if not self._planners:
             return
         try:
             self._search(pool)
         finally:
             for job, tries in pool.unclaimed:
-                if job.hasty or not self._file_unshrunk(job, tries):
+                if job.short_deadline or not self._file_unshrunk(job, tries):
                     self._session.forget(tries)
             self._sum_up()
 
     def _jobs(self) -> Iterator[Job]:
         target, seed = self._session.target, self._session.options.seed
-        sources = {area: plans(target, area, seed) for area in self._areas}
-        proxy = any(has_proxy(target, area) for area in self._areas)
+        sources = {planner: plans(target, planner, seed) for planner in self._planners}
+        proxy = any(planner.has_proxy(target) for planner in self._planners)
         for number in itertools.count(1):
-            for area, source in sources.items():
-                yield Job(next(source), AREAS[area].home, f"{area}-{number}", proxy)
+            if not (fresh := [plan for source in sources.values() if (plan := next(source, None))]):
+                return
+            yield from (Job(plan, plan.planner.home, f"{plan.planner.name}-{number}", proxy) for plan in fresh)
 
     def _search(self, pool: Pool) -> None:
         """Plans that end while a failure is being shrunk are looked at afterwards.
 
-        The time counts from when a worker and the first plan of each area are ready, and those plans always run.
+        The time counts from when a worker and the first plan of each planner are ready, and those plans always run.
         """
         jobs = self._jobs()
-        first = list(itertools.islice(jobs, len(self._areas)))
+        first = list(itertools.islice(jobs, len(self._planners)))
         pool.wait_until_ready()
         session, told = self._session, time.monotonic()
         end = told + self._seconds
 
         def goes_on(_: Job) -> bool:
             undecided = sum(count for (_, verdict), count in self._counts.items() if verdict == Verdict.INCONCLUSIVE)
-            return time.monotonic() < end and not (undecided == self._counts.total() >= 2 * len(self._areas))
+            return time.monotonic() < end and not (undecided == self._counts.total() >= 2 * len(self._planners))
 
         for job, tries in pool.run(itertools.chain(first, itertools.takewhile(goes_on, jobs))):
             verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
-            self._counts[job.plan.area, verdict] += 1
+            self._counts[job.plan.planner, verdict] += 1
             if self._fresh(job, tries):
                 start = time.monotonic()
                 self._report_each(pool, job, tries)
@@ -108,40 +112,40 @@ class Explorer:
     def _has_enough(self) -> bool:
         return self._exit_first and any(crashed or requirements()[id_].level == "MUST" for id_, crashed in self._found)
 
-    def _fresh(self, job: Job, tries: Sequence[Try]) -> Finding | None:
+    def _fresh(self, job: Job, tries: Sequence[Attempt]) -> Finding | None:
         """The first failure of a requirement that has had none."""
         return next((each for each in self._session.news(job, tries) if _failure(each) not in self._found), None)
 
-    def _file_unshrunk(self, job: Job, tries: list[Try]) -> bool:
+    def _file_unshrunk(self, job: Job, tries: list[Attempt]) -> bool:
         """After `-x` or Ctrl-C there is no more shrinking, but what has failed is still reported."""
         if finding := self._fresh(job, tries):
             self._found.add(_failure(finding))
             self._file(job, job.plan, tries, finding, " It was not shrunk.")
         return bool(finding)
 
-    def _keep(self, job: Job, tries: list[Try], verdict: Verdict, *, is_repeat: bool) -> None:
+    def _keep(self, job: Job, tries: list[Attempt], verdict: Verdict, *, is_repeat: bool) -> None:
         """The report has a few of each kind of result, and each inconclusive one, with its steps to run again."""
-        session, area = self._session, job.plan.area
+        session, planner = self._session, job.plan.planner
         if verdict == Verdict.INCONCLUSIVE:
             session.terminal.say(f"{job.name} is inconclusive: {tries[-1].message.splitlines()[0]}", "yellow")
             session.add(job.requirement, job.name, tries, self._repeat_all())
-        elif verdict in (Verdict.NOT_RUN, Verdict.UNSUPPORTED) and area not in self._skipped:
-            self._skipped[area] = job, tries
-        elif verdict == Verdict.PASSED and self._counts[area, verdict] <= _PASSES_KEPT:
+        elif verdict in (Verdict.NOT_RUN, Verdict.UNSUPPORTED) and planner not in self._skipped:
+            self._skipped[planner] = job, tries
+        elif verdict == Verdict.PASSED and self._counts[planner, verdict] <= _PASSES_KEPT:
             session.add(job.requirement, job.name, tries, self._repeat_all())
-        elif verdict == Verdict.FAILED and not is_repeat and self._counts[area, verdict] <= _PASSES_KEPT:
+        elif verdict == Verdict.FAILED and not is_repeat and self._counts[planner, verdict] <= _PASSES_KEPT:
             session.add(tries[-1].findings[0].requirement, job.name, _as_failed(tries), self._repeat_all())
         else:
             session.forget(tries)
 
-    def _report_each(self, pool: Pool, job: Job, tries: list[Try]) -> None:
+    def _report_each(self, pool: Pool, job: Job, tries: list[Attempt]) -> None:
         is_in_report = False
         while not self._has_enough and (finding := self._fresh(job, tries)):
             is_in_report |= self._report(pool, job, tries, finding) is tries
         if not (self._file_unshrunk(job, tries) or is_in_report):
             self._session.forget(tries)
 
-    def _report(self, pool: Pool, job: Job, tries: list[Try], finding: Finding) -> list[Try]:
+    def _report(self, pool: Pool, job: Job, tries: list[Attempt], finding: Finding) -> list[Attempt]:
         """Returns the tries that it has filed: those of a smaller plan, if one fails too."""
         say = self._session.terminal.say
         self._found.add(_failure(finding))
@@ -157,7 +161,7 @@ class Explorer:
             self._file(job, plan, tries, finding, caveat)
         return tries
 
-    def _file(self, job: Job, plan: Plan, tries: list[Try], finding: Finding, caveat: str) -> None:
+    def _file(self, job: Job, plan: Plan, tries: list[Attempt], finding: Finding, caveat: str) -> None:
         session = self._session
         path, owner = os.path.relpath(session.save(plan, finding)), session.owner(plan, finding)
         repeat = session.options.repeat("run", "--scenarios", path, "--only", owner)
@@ -170,7 +174,7 @@ class Explorer:
         def candidates() -> Iterator[Job]:
             while time.monotonic() < end and (candidate := shrinker.candidate()):
                 name = f"{job.name}.cut{next(self._serial)}"
-                yield Job(candidate, self._session.owner(plan, finding), name, job.proxy, hasty=True)
+                yield Job(candidate, self._session.owner(plan, finding), name, job.proxy, short_deadline=True)
 
         known = 0
         while known < (known := len(shrinker.failing)):
@@ -179,7 +183,9 @@ class Explorer:
                 self._session.forget(tries)
         return shrinker.failing
 
-    def _confirmed(self, pool: Pool, failing: list[Plan], finding: Finding) -> tuple[Plan, list[Try], Finding] | None:
+    def _confirmed(
+        self, pool: Pool, failing: list[Plan], finding: Finding
+    ) -> tuple[Plan, list[Attempt], Finding] | None:
         """The smallest that fails twice as it would be saved. Failing that, the smallest that fails once."""
         session = self._session
         chosen = [failing[n] for n in dict.fromkeys((len(failing) - 1, max(len(failing) - 3, 0), 0))]
@@ -188,12 +194,12 @@ class Explorer:
             for plan in chosen
             for _ in range(2)
         ]
-        failures: dict[str, list[tuple[Plan, list[Try], Finding]]] = {str(plan): [] for plan in chosen}
-        ran: list[list[Try]] = []
+        failures: dict[str, list[tuple[Plan, list[Attempt], Finding]]] = {str(plan): [] for plan in chosen}
+        ran: list[list[Attempt]] = []
         for job, tries in pool.run(jobs):
             ran.append(tries)
-            if again := _finding(tries, finding):
-                failures[str(job.plan)].append((job.plan, tries, again))
+            if repeated := _finding(tries, finding):
+                failures[str(job.plan)].append((job.plan, tries, repeated))
             if len(failures[str(chosen[0])]) == 2:
                 break
         surest = sorted(failures.values(), key=lambda each: -len(each))[0]
@@ -201,7 +207,7 @@ class Explorer:
         session.forget([each for tries in ran for each in tries if not best or tries is not best[1]])
         return best
 
-    def _ran(self, plan: Plan, tries: Sequence[Try], like: Finding) -> Plan | None:
+    def _ran(self, plan: Plan, tries: Sequence[Attempt], like: Finding) -> Plan | None:
         """The steps up to the failure."""
         for tried in tries:
             if finding := _finding([tried], like):
@@ -216,16 +222,16 @@ class Explorer:
         return options.repeat("explore", f"--seconds={self._seconds:g}", *options.flags("only"))
 
     def _sum_up(self) -> None:
-        for area in self._areas:
-            counts = {verdict: self._counts[area, verdict] for verdict in Verdict if self._counts[area, verdict]}
+        for planner in self._planners:
+            counts = {verdict: self._counts[planner, verdict] for verdict in Verdict if self._counts[planner, verdict]}
             told = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-            self._session.terminal.say(f"Generated scenarios of {area}: {told or 'none ran'}.")
+            self._session.terminal.say(f"Generated scenarios of {planner.name}: {told or 'none ran'}.")
             if counts.keys() & {Verdict.PASSED, Verdict.FAILED, Verdict.INCONCLUSIVE}:
-                self._session.forget(self._skipped[area][1] if area in self._skipped else ())
-            elif area in self._skipped:
-                self._session.add(AREAS[area].home, self._skipped[area][0].name, self._skipped[area][1])
+                self._session.forget(self._skipped[planner][1] if planner in self._skipped else ())
+            elif planner in self._skipped:
+                self._session.add(planner.home, self._skipped[planner][0].name, self._skipped[planner][1])
             elif not self._found:
-                self._session.builder.expect([requirements()[AREAS[area].home]])
+                self._session.builder.expect([requirements()[planner.home]])
 
 
 def _failure(finding: Finding) -> tuple[str, bool]:
@@ -233,10 +239,10 @@ def _failure(finding: Finding) -> tuple[str, bool]:
     return finding.requirement, finding.kind == "crash"
 
 
-def _finding(tries: Sequence[Try], like: Finding) -> Finding | None:
+def _finding(tries: Sequence[Attempt], like: Finding) -> Finding | None:
     return next((each for tried in tries for each in tried.findings if _failure(each) == _failure(like)), None)
 
 
-def _as_failed(tries: list[Try]) -> list[Try]:
+def _as_failed(tries: list[Attempt]) -> list[Attempt]:
     """A generated scenario has no requirement of its own. It is filed under the one that it broke."""
     return [each.model_copy(update={"verdict": Verdict.FAILED}) if each.findings else each for each in tries]

@@ -13,60 +13,30 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import cast
 
-from gpuconform.drivers import driver_class
-from gpuconform.judge.verdicts import Verdict
-from gpuconform.lab import Lab, started_cluster
-from gpuconform.options import Options
-from gpuconform.report.model import Try
-from gpuconform.requirements import requirements
-from gpuconform.scenario import Scenario
-from gpuconform.search.plans import AREAS, Job
-from gpuconform.target.model import Target
-from gpuconform.world import World
+from gpuconform.config.options import Options
+from gpuconform.config.target import Target
+from gpuconform.engine.plans import Planner
+from gpuconform.engine.runner import ScenarioRunner, started_cluster
+from gpuconform.judge.results import Attempt
+from gpuconform.search.jobs import Job, run_job
 from gpuconform_clusters import interrupts
 from gpuconform_clusters.children import EXIT_SECONDS, die_with_parent
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.redaction import SECRETS
 
-_HASTY_SECONDS = 2
 _LOCAL_SECONDS_TO_LEAVE = 10
-
-
-def run_job(lab: Lab, job: Job) -> list[Try]:
-    """An inconclusive try is repeated once, unless it ended early because something was broken in it."""
-
-    def steps(world: World) -> None:
-        if any(each.verb == "fault" for each in job.plan.steps):
-            lab.spoil()  # harm that shows only later must not be blamed on the next plan
-        with AREAS[job.plan.area].steps(world) as do:
-            if job.hasty and world.probes:
-                start = world.stage.journal.now()
-                world.settle()
-                short = max(_HASTY_SECONDS, 4 * (world.stage.journal.now() - start))
-                limits = {"deadline": min(short, world.timing.deadline), "startup": world.timing.first_contact}
-                world.timing = world.timing.model_copy(update=limits)
-            for each in job.plan.steps:
-                getattr(do, each.verb)(*each.args, **each.keywords)
-
-    steps.__name__ = job.name
-    scenario = Scenario(requirements()[job.requirement], steps, proxy=job.proxy)
-    tries = [lab.run(scenario)]
-    is_silent = driver_class(AREAS[job.plan.area].fixture) in lab.silent
-    if tries[0].verdict == Verdict.INCONCLUSIVE and not (tries[0].findings or job.hasty or is_silent):
-        tries.append(lab.run(scenario, label="again"))
-    return tries
 
 
 class Pool(contextlib.ExitStack):
     """Start it before the process has threads, and close it. A worker that cannot start raises StartError."""
 
-    def __init__(self, options: Options, target: Target, areas: Iterable[str], size: int) -> None:
+    def __init__(self, options: Options, target: Target, planners: Iterable[type[Planner]], size: int) -> None:
         super().__init__()
         self.size = size
         self.kubernetes = ""
-        self.unclaimed: list[tuple[Job, list[Try]]] = []
+        self.unclaimed: list[tuple[Job, list[Attempt]]] = []
         """Jobs that have ended, until the `run` that sent them yields them."""
-        self._arguments = options, target, [AREAS[each].fixture for each in areas]
+        self._arguments = options, target, [each.fixture.fixture_name for each in planners]
         self._idle: list[Connection] = []
         self._busy: dict[Connection, Job | None] = {}
         self._processes: dict[Connection, BaseProcess] = {}
@@ -90,7 +60,7 @@ class Pool(contextlib.ExitStack):
         while not self._idle:
             self._receive()
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, list[Try]]]:
+    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, list[Attempt]]]:
         """In the order in which they end. A job is asked for only when a worker is free for it. Runs may nest."""
         waiting, sent = iter(jobs), list[Job]()
         is_over = False
@@ -144,7 +114,7 @@ class Pool(contextlib.ExitStack):
                 process.join(EXIT_SECONDS)
 
 
-def _work(parent: Connection, name: str, options: Options, target: Target, drivers: list[str]) -> None:
+def _work(parent: Connection, name: str, options: Options, target: Target, fixtures: list[str]) -> None:
     """A signal to the whole group is left to the parent, whose SIGTERM then interrupts the worker."""
     die_with_parent()
     for ending in (signal.SIGINT, signal.SIGHUP):
@@ -152,12 +122,15 @@ def _work(parent: Connection, name: str, options: Options, target: Target, drive
     with contextlib.suppress(KeyboardInterrupt), interrupts.caught():
         interrupts.enter(interrupts.WORKING)
         try:
-            with started_cluster(options, target, name) as cluster, Lab(options, target, cluster, drivers) as lab:
+            with (
+                started_cluster(options, target, name) as cluster,
+                ScenarioRunner(options, target, cluster, fixtures) as runner,
+            ):
                 parent.send(cluster.kubernetes)
                 while True:
                     interrupts.check()
                     if parent.poll(0.5):
-                        parent.send(run_job(lab, parent.recv()))
+                        parent.send(run_job(runner, parent.recv()))
         except StartError as error:
             parent.send(StartError(str(error)))
         except Exception as error:

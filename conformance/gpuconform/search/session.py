@@ -7,20 +7,21 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from gpuconform import sites
+from gpuconform.config.options import Options
+from gpuconform.config.requirements import select
+from gpuconform.engine import clusters
+from gpuconform.engine.plans import Plan, Planner
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.targets import load_target
+from gpuconform.engine.workers import default_workers
+from gpuconform.judge.results import Attempt, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Finding, Verdict
-from gpuconform.options import Options
 from gpuconform.report.build import ReportBuilder
 from gpuconform.report.folder import write_file
-from gpuconform.report.model import ScenarioResult, Try
 from gpuconform.report.terminal import Terminal
 from gpuconform.report.text import printable
-from gpuconform.requirements import requirements, select
-from gpuconform.search.plans import AREAS, Job, Plan
+from gpuconform.search.jobs import Job
 from gpuconform.search.pool import Pool
-from gpuconform.target.load import load_target
-from gpuconform.target.waivers import covering
-from gpuconform.workers import default_workers
 from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.redaction import SECRETS
@@ -36,20 +37,20 @@ class Session:
         self.target = load_target(options.target, options.cluster)
         self.chosen = select(options.only, requirements())
         self.terminal = Terminal(options.out)
-        sites.check_options(options, options.workers or 1)
+        clusters.check_options(options, options.workers or 1)
 
-    def run(self, areas: Collection[str], work: Callable[[Pool], None], *, most: int) -> int:
+    def run(self, planners: Collection[type[Planner]], work: Callable[[Pool], None], *, most: int) -> int:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
         options = self.options
         self.builder = ReportBuilder(self.command, options, self.target)
         self.builder.begin()
         size = max(default_workers(5 * most, options.cluster) if options.workers is None else options.workers, 1)
-        pool = Pool(options, self.target, areas, size if areas else 0)
+        pool = Pool(options, self.target, planners, size if planners else 0)
         try:
             interrupts.enter(interrupts.WORKING)
-            if areas:
+            if planners:
                 self.terminal.say(options.heading(self.target.file.name, size))
-                sites.prepare(options, self.target)
+                clusters.fetch_binaries(options, self.target)
             pool.start()
             work(pool)
         except (StartError, BadInput, OSError) as error:
@@ -72,7 +73,7 @@ class Session:
         return report.exit_status
 
     def add(
-        self, requirement: str, name: str, tries: list[Try], repeat: str = "", *, beyond_cluster: bool = False
+        self, requirement: str, name: str, tries: list[Attempt], repeat: str = "", *, beyond_cluster: bool = False
     ) -> ScenarioResult:
         """Steps have no expectation of their own, so those that a broken rule cut short are filed under that rule."""
         last, filed = tries[-1], requirement
@@ -83,37 +84,37 @@ class Session:
         self.builder.add(result, requirements()[requirement])
         return result
 
-    def news(self, job: Job, tries: Sequence[Try]) -> list[Finding]:
+    def news(self, job: Job, tries: Sequence[Attempt]) -> list[Finding]:
         """The findings that the target file does not expect, oldest first."""
         expected = self.target.file.expected_failures
         return [
             finding
             for each in tries
             for finding in each.findings
-            if not covering(expected, finding, job.requirement, job.name)
+            if not waivers_of(finding, expected, job.requirement, job.name)
         ]
 
     def owner(self, plan: Plan, finding: Finding) -> str:
         """The requirement of a saved scenario. An invariant may be of an area that the target does not claim."""
         is_claimed = not self.target.why_unsupported(requirements()[finding.requirement])
-        return finding.requirement if is_claimed else AREAS[plan.area].home
+        return finding.requirement if is_claimed else plan.planner.home
 
     def save(self, plan: Plan, finding: Finding) -> Path:
         """Named by its steps, so that it replaces no other. One that the user has edited is left as it is."""
         name = f"{finding.requirement.lower().replace('-', '_')}_{hashlib.sha256(str(plan).encode()).hexdigest()[:8]}"
-        story = f"Found by gpuconform {self.command} in {self.target.file.name}. {finding.message}"
+        description = f"Found by gpuconform {self.command} in {self.target.file.name}. {finding.message}"
         path = self.options.out / "scenarios" / f"test_{name}.py"
         if not os.path.lexists(path):
-            write_file(path, plan.as_scenario(self.owner(plan, finding), name, printable(story)))
+            write_file(path, plan.as_scenario(self.owner(plan, finding), name, printable(description)))
         return path
 
-    def entries(self, tried: Try, type_: str) -> list[Entry]:
+    def entries(self, tried: Attempt, type_: str) -> list[Entry]:
         """None of a history that could not be written."""
         with contextlib.suppress(BadInput, Damaged):
             return [entry for entry in read_history(self.options.out / tried.history) if entry["type"] == type_]
         return []
 
-    def forget(self, tries: Sequence[Try]) -> None:
+    def forget(self, tries: Sequence[Attempt]) -> None:
         """Deletes the histories of tries that the report will not name."""
         for each in tries:
             with contextlib.suppress(FileNotFoundError):

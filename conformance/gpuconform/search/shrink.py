@@ -1,13 +1,11 @@
 """Cuts a failing plan down. Hypothesis would need hundreds of tries in a row, so this tries several at once."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 
-from gpuconform.search.plans import Plan, Step
+from gpuconform.engine.plans import Plan, Step
 
 _UNTRIED, _FAILED = 1, 2
-_PLAIN = ("at", "share")  # keywords that a step cannot do without
 
 
 def cuts(plan: Plan) -> Iterator[tuple[str, Plan]]:
@@ -22,20 +20,8 @@ def cuts(plan: Plan) -> Iterator[tuple[str, Plan]]:
     for n, step in sorted(enumerate(steps), key=lambda pair: (pair[1].verb == "check", -pair[0])):
         yield f"no {step} after {steps[n - 1] if step.verb == 'check' else ''}", plan.of(steps[:n] + steps[n + 1 :])
     for n, step in enumerate(steps):
-        for simpler in _simpler(step):
+        for simpler in plan.planner.simpler(step):
             yield f"just {simpler}", plan.of((*steps[:n], simpler, *steps[n + 1 :]))
-
-
-def _simpler(step: Step) -> Iterator[Step]:
-    for key in sorted(step.keywords.keys() - _PLAIN):
-        yield dataclasses.replace(step, keywords={name: v for name, v in step.keywords.items() if name != key})
-    if step.verb == "vm":
-        for name in step.args[1:]:
-            yield dataclasses.replace(step, args=tuple(each for each in step.args if each != name))
-    elif step.verb != "sick" and not {"quorum", "present"} & step.keywords.keys():
-        for n, value in enumerate(step.args):
-            if isinstance(value, int) and value > 1 + (step.verb == "gang") and step.args.count(value) == 1:
-                yield dataclasses.replace(step, args=(*step.args[:n], (value + 1) // 2, *step.args[n + 1 :]))
 
 
 def size_of(plan: Plan) -> tuple[int, int, int]:

@@ -4,16 +4,16 @@ import collections
 import fnmatch
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from gpuconform.areas.common.faults import CHANGES, FAULT
+from gpuconform.engine.plans import Plan, Step, do
+from gpuconform.engine.registry import planners, requirements
+from gpuconform.judge.results import Attempt
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.report.model import Try
-from gpuconform.requirements import requirements
-from gpuconform.search.faults import faults_for
-from gpuconform.search.plans import Job, Step, do
+from gpuconform.search.jobs import Job
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
-from gpuconform.search.sweep_plans import SWEEPS, Sweep
-from gpuconform.steps.faults import CHANGES
 from gpuconform_clusters.errors import BadInput
 from gpuconform_clusters.kinds import Obj
 
@@ -22,6 +22,23 @@ _MOST_REPEATS = 3
 """Some schedulers write the same thing in every cycle. So many writes of one kind to one object stand for them all."""
 _REPORTS = ("update pods/status",)
 """These explain a decision and make none, so no node is changed under them."""
+
+
+class SweptPlan(NamedTuple):
+    name: str
+    requirement: str
+    plan: Plan
+
+    def with_fault(self, fault: Step) -> Plan:
+        return self.plan.of(fault if each == FAULT else each for each in self.plan.steps)
+
+
+def swept_plans() -> list[SweptPlan]:
+    return [
+        SweptPlan(each.name, each.requirement, Plan(planner, tuple(each.steps)))
+        for planner in planners().values()
+        for each in planner.sweeps
+    ]
 
 
 def fault_points(writes: Sequence[Obj], kinds: Iterable[str]) -> Iterator[Step]:
@@ -38,7 +55,7 @@ def fault_points(writes: Sequence[Obj], kinds: Iterable[str]) -> Iterator[Step]:
                     yield do.fault(kind, at=what, **({"nth": counts[what]} if counts[what] > 1 else {}))
 
 
-def point_name(sweep: Sweep, fault: Step) -> str:
+def point_name(sweep: SweptPlan, fault: Step) -> str:
     write = fault.keywords["at"].replace(" ", "-").replace("/", "-")
     return f"{sweep.name}.{fault.args[0]}.{write}.{fault.keywords.get('nth', 1)}"
 
@@ -48,32 +65,32 @@ class Sweeper:
         self._session = session
         self._patterns = [each.strip() for each in points.split(",")]
         self._saved: set[str] = set()
-        self._sweeps = [each for each in SWEEPS if each.requirement in session.chosen and self._may_match(each)]
+        self._sweeps = [each for each in swept_plans() if each.requirement in session.chosen and self._may_match(each)]
         if not self._sweeps:
-            known = ", ".join(f"{each.name} ({each.requirement})" for each in SWEEPS)
+            known = ", ".join(f"{each.name} ({each.requirement})" for each in swept_plans())
             raise BadInput(f"--only and --points leave no scenario to sweep. There are: {known}")
 
     def run(self) -> int:
-        areas = {each.plan.area for each in self._sweeps if not self._why_unsupported(each)}
-        return self._session.run(areas, self._sweep, most=4 * len(self._sweeps))
+        used = {each.plan.planner for each in self._sweeps if not self._why_unsupported(each)}
+        return self._session.run(used, self._sweep, most=4 * len(self._sweeps))
 
-    def _may_match(self, sweep: Sweep) -> bool:
+    def _may_match(self, sweep: SweptPlan) -> bool:
         return any(fnmatch.fnmatchcase(sweep.name, each.partition(".")[0]) for each in self._patterns)
 
     def _matches(self, name: str) -> bool:
         return any(fnmatch.fnmatchcase(name, each) or name.startswith(f"{each}.") for each in self._patterns)
 
-    def _kinds(self, sweep: Sweep) -> list[str]:
-        return [kind for kind in _SWEPT if kind in faults_for(self._session.target, sweep.plan.area)]
+    def _kinds(self, sweep: SweptPlan) -> list[str]:
+        return [kind for kind in _SWEPT if kind in sweep.plan.planner.faults(self._session.target)]
 
-    def _why_unsupported(self, sweep: Sweep) -> str | None:
+    def _why_unsupported(self, sweep: SweptPlan) -> str | None:
         return self._session.target.why_unsupported(requirements()[sweep.requirement])
 
     def _sweep(self, pool: Pool) -> None:
         session, first, jobs = self._session, {}, []
         for sweep in self._sweeps:
             if why := self._why_unsupported(sweep):
-                session.add(sweep.requirement, sweep.name, [Try(verdict=Verdict.UNSUPPORTED, message=why)])
+                session.add(sweep.requirement, sweep.name, [Attempt(verdict=Verdict.UNSUPPORTED, message=why)])
             else:
                 first[sweep.name] = sweep
         session.builder.expect(requirements()[each.requirement] for each in first.values())
@@ -97,7 +114,7 @@ class Sweeper:
             unreached = f" In {missed}, the write did not come again." * bool(missed)
             session.terminal.say(f"{done} of {len(jobs)} fault points done.{unreached}")
 
-    def _learn(self, sweep: Sweep, job: Job, tries: list[Try]) -> list[Job]:
+    def _learn(self, sweep: SweptPlan, job: Job, tries: list[Attempt]) -> list[Job]:
         """A scenario that does not pass without a fault is not swept."""
         session, last, jobs = self._session, tries[-1], []
         if last.verdict == Verdict.PASSED and not session.news(job, tries):
@@ -123,7 +140,7 @@ class Sweeper:
     def _repeat(self, job: Job) -> str:
         return self._session.options.repeat("sweep", "--points", job.name)
 
-    def _save(self, job: Job, tries: list[Try]) -> None:
+    def _save(self, job: Job, tries: list[Attempt]) -> None:
         """The first fault point that breaks each requirement."""
         for finding in self._session.news(job, tries):
             if finding.requirement not in self._saved:

@@ -1,0 +1,1 @@
+"""The scenarios of this area's requirements."""

@@ -1,0 +1,34 @@
+"""The check that no bind overcommits a node."""
+
+import collections
+
+from gpuconform.areas.common.devices import unlisted_resources
+from gpuconform.judge.conditions import Seen, seen
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.objects import allocatable_of, name_of, node_of, requests_of, uid_of
+from gpuconform_fixtures.state import Change
+
+
+def no_node_is_overcommitted(view: View, change: Change) -> Seen | None:
+    pod = change.new
+    if not change.is_bind or uid_of(pod) in view.planted or not (views := view.node_views(node_of(pod))):
+        return None
+    holders = view.known_pods_on(node_of(pod))
+    for resource in _requests(view, pod).keys() - unlisted_resources(view):
+        used = sum(_requests(view, each)[resource] for each in holders)
+        room = max(allocatable_of(node).get(resource, 0) for node in views) * 1000
+        if used > room:
+            text = (
+                f"pod {name_of(pod)} was bound to {node_of(pod)}, whose pods then ask for {used / 1000:g} {resource}"
+                f" of the {float(room) / 1000:g} that it has"
+            )
+            return seen(True, text, pod, node_of(pod), *holders)
+    return None
+
+
+def _requests(view: View, pod: Obj) -> collections.Counter[str]:
+    known: dict[str, collections.Counter[str]] = view.memo.setdefault("requests", {})
+    if uid_of(pod) not in known:
+        known[uid_of(pod)] = requests_of(pod)
+    return known[uid_of(pod)]

@@ -1,0 +1,1 @@
+"""Gangs and preemption: GANG and TXN. Other areas import only `public`."""

@@ -1,0 +1,63 @@
+"""The area's description."""
+
+import json
+from collections.abc import Collection, Iterator
+
+from gpuconform.areas.common.capacity import no_node_is_overcommitted
+from gpuconform.areas.common.starter import SCHEDULER_PROCESS
+from gpuconform.areas.gang.dialect import GangDialect
+from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.areas.gang.planner import GangPlanner
+from gpuconform.areas.gang.table import GangSection, GangTiming
+from gpuconform.areas.gang.work import work_invariants
+from gpuconform.config.target import Target
+from gpuconform.engine.area import Area
+from gpuconform.engine.needs import ClusterNeeds
+from gpuconform.engine.permissions import to_manage
+from gpuconform.engine.world import World
+from gpuconform.judge.conditions import Invariant
+from gpuconform_clusters.kinds import Obj
+from gpuconform_clusters.manifests import minimal_crd
+
+
+class GangArea(Area):
+    name = "gang"
+    title = "Gangs"
+    position = 1
+    table = GangSection
+    dialect = GangDialect
+    timing = GangTiming
+    roles = ("scheduler", "controller")
+    implied_roles = ("scheduler",)
+    invariants = (
+        Invariant("GANG-07", no_node_is_overcommitted),
+        *work_invariants("GANG-02", "GANG-10", "GANG-11", "GANG-13"),
+        *work_invariants("TXN-01", "TXN-04", "TXN-05", "TXN-06", "TXN-07", "TXN-08"),
+    )
+    fixtures = (Gangs,)
+    planners = (GangPlanner,)
+    starter_processes = (SCHEDULER_PROCESS,)
+
+    def dialect_problems(self, dialect: GangDialect) -> Iterator[str]:
+        if "{gang}" not in json.dumps(dialect.member):  # no scheduler could tell that the pods belong together
+            yield "its [member] never uses {gang}, so no pod would name its gang"
+
+    def needs(self, target: Target) -> ClusterNeeds:
+        kinds = target.tables[GangDialect].kinds
+        return ClusterNeeds(
+            crds=[minimal_crd(each.of, status=each.status_subresource) for each in kinds if not each.built_in],
+            permissions=[to_manage(each.of.key, namespaced=each.namespaced) for each in kinds if each.built_in],
+            gpu_resource=target.tables[GangSection].resource,
+        )
+
+    def adapt_pod(self, world: World, pod: Obj) -> Obj:
+        return world.fixture(Gangs).objects.lone_pod(pod)
+
+    def notices(self, target: Target, fixtures: Collection[str]) -> Iterator[str]:
+        timeout = target.tables[GangDialect].timeout
+        hold = timeout.hold(timeout.usual)
+        if target.timing.bearable_wait < hold <= target.timing.longest_wait and Gangs.fixture_name in fixtures:
+            yield f"A gang that is not admitted is given two of the dialect's timeouts, {hold:g} s, before that fails."
+
+
+AREA = GangArea()

@@ -1,0 +1,195 @@
+"""The `gangs` fixture: declares gangs in the target's dialect, and waits in ways that allow for how it behaves."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.areas.gang.dialect import GangDialect
+from gpuconform.areas.gang.gang import Gang
+from gpuconform.areas.gang.objects import MAIN_QUEUE, GangObjects, Shape
+from gpuconform.areas.gang.table import GangSection, GangTiming
+from gpuconform.config.target import Target
+from gpuconform.engine.fixture import Fixture
+from gpuconform.engine.world import World
+from gpuconform.judge.conditions import Condition
+from gpuconform_clusters.api import ApiError
+from gpuconform_clusters.kinds import EVENT, Obj
+
+
+def short_timeout_of(target: Target) -> float:
+    """How long it takes to outlast the timeout of a gang that is declared with `short_timeout`."""
+    timeouts = target.tables[GangDialect].timeout
+    return timeouts.outlasted(timeouts.short or timeouts.usual)
+
+
+def rollback_grace_of(target: Target) -> float:
+    """How long a gang may stay half bound before it is removed. Zero for a target that claims no rollback."""
+    return target.timing.of(GangTiming).rollback_grace if target.tables.claims("gang", "rollback") else 0
+
+
+class Gangs(Fixture):
+    fixture_name = "gangs"
+    area = "gang"
+    sample_requirement = "GANG-01"
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        section, dialect = world.target.tables[GangSection], world.target.tables[GangDialect]
+        self.dialect = dialect
+        self._serial = itertools.count(1)
+        self.objects = GangObjects(world, dialect)
+        self._longest_timeout = 0.0
+        self._need_built_in_kinds()
+        self._probes = world.fixture(SchedulerProbes)
+        world.probes_may_block = section.strict_queue
+        if dialect.needs_traffic:
+            world.traffic.append(self._probes.send_traffic)
+        if dialect.companion:
+            world.stage.record(dialect.companion.of)
+
+    def first_probe(self) -> Condition:
+        return self._probes.send()
+
+    def sample_work(self, count: int) -> Callable[[], Condition]:
+        self.add_room([2] * count)
+        return lambda: self.submit(size=2).has_bound(2)
+
+    def claims(self, feature: str) -> bool:
+        return self.world.target.tables.claims("gang", feature)
+
+    def add_room(self, gpus: Sequence[int], **more: Any) -> list[Obj]:
+        """As `world.add_nodes`, and raises the quota with it where the dialect has one."""
+        nodes = self.world.add_nodes(gpus=gpus, **more)
+        self.objects.queues.update()
+        return nodes
+
+    def add_queue(self, name: str) -> str:
+        """A queue of the same weight as the one that everything else is in."""
+        if not self.dialect.has_queues:
+            self.world.not_run("It needs two queues, and the gang dialect has none.")
+        if self.world.nodes.room_elsewhere(self.world.gpu_resource):
+            self.world.not_run(f"Queues share the whole cluster, and other nodes have {self.world.gpu_resource} too.")
+        for queue in (MAIN_QUEUE, name):
+            self.objects.queues.use(queue, self.world.namespace)
+        return name
+
+    def declare(
+        self,
+        quorum: int,
+        *,
+        gpus: int = 1,
+        limits: Mapping[str, int | str] | None = None,
+        patch: Obj | None = None,
+        priority: int | None = None,
+        preempts: bool = True,
+        queue: str = MAIN_QUEUE,
+        name: str = "",
+        namespace: str = "",
+        short_timeout: bool = False,
+        group: bool = True,
+        alone: bool = False,
+    ) -> Gang:
+        """A gang with no members yet. Each will ask for `gpus`, or else for `limits`, and get `patch`."""
+        world, timeouts = self.world, self.dialect.timeout
+        shape = Shape(
+            quorum=quorum,
+            namespace=namespace or world.namespace,
+            limits={world.gpu_resource: gpus} if limits is None else limits,
+            patch=patch or {},
+            priority_class=None if priority is None else world.priority_class(priority, preempts=preempts),
+            queue=queue,
+            timeout=(short_timeout and timeouts.short) or timeouts.usual,
+            alone=alone,
+        )
+        return self._new(name, shape, group=group)
+
+    def submit(self, *, size: int, quorum: int = 0, wait: bool = True, **shape: Any) -> Gang:
+        """Declares a gang and creates `size` members. The quorum is the size, unless it is given."""
+        gang = self.declare(quorum or size, **shape)
+        gang.add(size, wait=wait)
+        return gang
+
+    def singles(self, count: int, *, name: str = "", **shape: Any) -> Gang:
+        """Pods of no gang, which the conditions of the result count together."""
+        return self.submit(size=count, alone=True, name=name or f"singles{next(self._serial)}", **shape)
+
+    def running(self, *gangs: Gang) -> None:
+        """Waits until all of their members are bound, and the implementation has seen them start."""
+        for gang in gangs:
+            self.world.given(gang.has_bound(len(gang.members)), extra=self._bearable_hold)
+        for gang in gangs:
+            self.world.given(gang.is_running)
+        self.world.settle()
+
+    def let_it_try(self) -> None:
+        """Returns when the implementation has had its turn at everything submitted, and has gone quiet."""
+        self.world.settle()
+        self.world.wait_for_quiet()
+
+    def outlast_timeout(self, gang: Gang, *, at_least: float = 0) -> None:
+        """Call it when the gang's first attempt has begun."""
+        seconds = max(self.dialect.timeout.outlasted(gang.shape.timeout), at_least)
+        self.world.need_wait(seconds, "the gang's timeout")
+        self.world.sleep(seconds)
+
+    @property
+    def rollback_grace(self) -> float:
+        return rollback_grace_of(self.world.target)
+
+    def control(self, gang: Gang) -> None:
+        """Shows that the gang was only waiting. One that is not woken, or was given up, is submitted afresh."""
+
+        def afresh() -> Condition:
+            gang.delete()
+            fresh = self._new(f"{gang.name}-retry", gang.shape)
+            fresh.add(gang.shape.quorum)
+            return fresh.is_admitted
+
+        self.world.control(gang.is_admitted, extra=self._bearable_hold, fallback=afresh)
+
+    def eventually(self, condition: Condition, *, extra: float = 0) -> None:
+        """As `world.eventually`, with time for an attempt that holds room to time out, and for the next one."""
+        deadline = self.world.timing.deadline + extra
+        if self._hold > self.world.timing.longest_wait and not self.world.happens(condition, deadline=deadline):
+            self.world.need_wait(self._hold, "two timeouts of a gang")
+        self.world.eventually(condition, extra=self._hold + extra)
+
+    def record_signs(self) -> None:
+        """Puts what the dialect reports on into the history. Call it before a gang is declared."""
+        signs = self.dialect.signs
+        if not signs.waiting:
+            self.world.not_run("The gang dialect has no [signs] of a waiting gang.")
+        if any(sign.on == "event" for sign in signs.waiting + signs.admitted):
+            self.world.stage.record(EVENT)
+        if self.dialect.group:
+            self.world.stage.record(self.dialect.group.of)
+
+    @property
+    def _hold(self) -> float:
+        return self.dialect.timeout.hold(self._longest_timeout)
+
+    @property
+    def _bearable_hold(self) -> float:
+        return self._hold if self._hold <= self.world.timing.bearable_wait else 0
+
+    def _new(self, name: str, shape: Shape, *, group: bool = True) -> Gang:
+        gang = Gang(self.objects, name or f"gang{next(self._serial)}", shape)
+        if not shape.alone:
+            self._longest_timeout = max(self._longest_timeout, shape.timeout)
+            if group:
+                gang.create_group()
+        return gang
+
+    def _need_built_in_kinds(self) -> None:
+        for each in self.dialect.kinds:
+            try:
+                if each.built_in:
+                    self.world.stage.api.kind_of(each.of.new(""))
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                self.world.not_run(
+                    f"The cluster does not serve {each.kind} in {each.api_version}. Under [cluster], name a Kubernetes "
+                    "version that has it, and switch it on in runtime-config and feature-gates."
+                )

@@ -1,0 +1,117 @@
+"""One gang, or a set of single pods, as a scenario holds it: what can be done to it, and conditions on it."""
+
+import itertools
+from dataclasses import replace
+
+from gpuconform.areas.common.pods import is_in_phase
+from gpuconform.areas.gang import conditions as checks
+from gpuconform.areas.gang.objects import GangObjects, Shape
+from gpuconform.judge.conditions import Condition, all_of
+from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.objects import merge_patch, uid_of
+
+
+class Gang:
+    def __init__(self, objects: GangObjects, name: str, shape: Shape) -> None:
+        self.name = name
+        self.shape = shape
+        self.members: list[Obj] = []
+        """As they were created, less those that the kit has deleted."""
+        self.group: Obj | None = None
+        self._objects = objects
+        self._world = objects.world
+        self._serial = itertools.count()
+        self._who = (shape.namespace, name)
+
+    @property
+    def is_admitted(self) -> Condition:
+        return self.has_admitted(self.shape.quorum)
+
+    @property
+    def is_running(self) -> Condition:
+        return all_of(*(is_in_phase(pod, "Running") for pod in self.members))
+
+    @property
+    def has_admitted_member(self) -> Condition:
+        """Now or earlier: a member that was admitted and then deleted still counts."""
+        return checks.has_admitted_member(*self._who, 0 if self.shape.alone else self.shape.quorum)
+
+    @property
+    def has_evicted_member(self) -> Condition:
+        return self.has_evicted(1)
+
+    @property
+    def has_nominated_member(self) -> Condition:
+        return checks.has_nominated_member(*self._who)
+
+    @property
+    def shows_waiting(self) -> Condition:
+        return checks.shows(*self._who, "waiting")
+
+    @property
+    def shows_admitted(self) -> Condition:
+        return checks.shows(*self._who, "admitted")
+
+    def has_admitted(self, count: int) -> Condition:
+        return checks.has_admitted(*self._who, count)
+
+    def has_bound(self, count: int) -> Condition:
+        """The same as `has_admitted`, except in a dialect that admits by lifting a gate."""
+        return checks.has_bound(*self._who, count)
+
+    def has_evicted(self, count: int) -> Condition:
+        return checks.has_evicted(*self._who, count)
+
+    def member(self, index: int) -> Obj:
+        """The pod that will be, or was, created at this place, before the dialect has had its say."""
+        metadata = {"namespace": self.shape.namespace, "labels": {checks.GANG_LABEL: self.name}}
+        spec = {"priorityClassName": self.shape.priority_class}
+        patch = merge_patch({"metadata": metadata, "spec": spec}, self.shape.patch)
+        return self._world.pod(f"{self.name}-{index}", self.shape.limits, patch=patch)
+
+    def create_group(self) -> None:
+        self.group = self._objects.create_group(self.name, self.shape, self.member(0))
+
+    def add(self, count: int = 1, *, patch: Obj | None = None, quorum: int = 0, wait: bool = True) -> list[Obj]:
+        """Creates more members. With `quorum`, they declare another size than the gang's."""
+        added = []
+        for index in itertools.islice(self._serial, count):
+            pod = merge_patch(self.member(index), patch or {})
+            if self.shape.alone:
+                pod = self._objects.lone_pod(pod, self.shape.queue)
+            else:
+                pod = merge_patch(pod, self._objects.membership(self.name, self._sized(quorum), pod))
+            added.append(self._world.stage.create(pod, wait=wait))
+        self.members += added
+        return added
+
+    def replace_evicted(self) -> int:
+        """Creates a new pod for each that the implementation has deleted, as a controller would. Returns how many."""
+        with self._world.frozen():
+            staying = [pod for pod in self.members if not self._world.state.is_evicted(uid_of(pod))]
+        lost, self.members = len(self.members) - len(staying), staying
+        return len(self.add(lost))
+
+    def resize(self, quorum: int) -> None:
+        """Changes the minimum wherever the dialect declares it."""
+        old, self.shape, sample = self.shape, self._sized(quorum), self.member(0)
+        if self.group:
+            self._world.stage.patch(self.group, self._objects.group_object(self.name, self.shape, sample) or {})
+        before, after = (self._objects.membership(self.name, shape, sample) for shape in (old, self.shape))
+        for pod in self.members if before != after else ():
+            self._world.stage.patch(pod, after)
+
+    def delete_member(self, pod: Obj, *, grace: int | None = None) -> None:
+        self._world.stage.delete(pod, grace=grace)
+        self.members = [each for each in self.members if uid_of(each) != uid_of(pod)]
+
+    def delete(self) -> None:
+        """Deletes the members, and what the kit or the implementation made for the gang."""
+        for pod in self.members:
+            self.delete_member(pod)
+        if self.group:
+            self._world.stage.delete(self.group)
+        self._objects.delete_companion(*self._who)
+
+    def _sized(self, quorum: int) -> Shape:
+        return replace(self.shape, quorum=quorum or self.shape.quorum)

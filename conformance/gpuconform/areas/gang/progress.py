@@ -1,0 +1,118 @@
+"""A small model of progress: which work a scheduler plainly still owes, and under which requirement.
+
+It never says what should have been admitted first, or where. It only says that the cluster cannot be at rest like this.
+"""
+
+from collections.abc import Iterator
+
+from gpuconform.areas.common.devices import accounting_for
+from gpuconform.areas.gang.room import plain_room
+from gpuconform.areas.gang.table import GangSection
+from gpuconform.areas.gang.work import Work, work_of, works_of
+from gpuconform.judge.conditions import Seen, condition, seen
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.objects import is_terminating
+
+EXPECTED = {
+    "GANG-03": "a gang or pod that has room is admitted",
+    "GANG-04": "an undisturbed gang that has a bound member reaches its quorum",
+    "GANG-09": "a gang that does not fit blocks nothing that does",
+    "GANG-20": "the replacement of a gang's member is admitted",
+    "TXN-03": "a gang or pod that fits once single pods of lower priority are gone is admitted",
+    "TXN-11": "a gang that lost a member to preemption has its quorum or no bound member",
+    "TXN-15": "an interrupted gang ends whole or wholly removed",
+    "TXN-16": "a half-bound gang that cannot be completed is rolled back",
+}
+
+
+@condition("{what}", name="pod-steps/owes-nothing")
+def owes_nothing(view: View, rule: str, what: str) -> Seen:
+    if view.memo.get("owed at") != view.entry["seq"]:
+        view.memo["owed at"], view.memo["owed"] = view.entry["seq"], list(owed(view))
+    for requirement, work, text in view.memo["owed"]:
+        if requirement == rule:
+            return seen(False, text, *work.pods.values())
+    return seen(True, "nothing is owed")
+
+
+def owed(view: View) -> Iterator[tuple[str, Work, str]]:
+    """Terminating pods count as gone, since the kubelet stand-in is about to end them."""
+    works = [each for each in works_of(view).values() if each.alone or not each.has_succeeded_member]
+    waiting = [each for each in works_of(view).values() if each.pending and _needed(each) > 0]
+    fitting = [each for each in waiting if _fits(view, each)]
+    section = view.tables.get(GangSection)
+    strict = section is not None and section.strict_queue
+    for work in works:
+        blocked = any(strict or not each.alone for each in waiting if each is not work and each not in fitting)
+        if work in waiting and not (strict and blocked) and (due := _admission(view, work, waiting, work in fitting)):
+            yield "GANG-09" if blocked else due[0], work, due[1]
+        elif not work.alone and 0 < len(work.bound) < work.quorum and (rule := _half_bound(view, work)):
+            yield rule, work, f"{_standing(work)}, and {len(work.pending)} pending"
+
+
+def _needed(work: Work) -> int:
+    return 1 if work.alone else work.quorum - len(work.bound)
+
+
+def _fits(view: View, work: Work, *, locked: bool = True) -> bool:
+    pending = work.pending
+    return min(len(pending), plain_room(view, pending[0], is_terminating, locked=locked)) >= _needed(work)
+
+
+def _standing(work: Work) -> str:
+    if work.alone:
+        return f"{len(work.pending)} pod(s) of {work.name} are not bound"
+    return f"gang {work.name} has {len(work.bound)} of its quorum of {work.quorum} bound"
+
+
+def _admission(view: View, work: Work, waiting: list[Work], fits: bool) -> tuple[str, str] | None:
+    devices, is_gang = accounting_for(view, work.pending[0]), not work.alone
+    if is_gang and work.was_whole and not view.tables.claims("gang", "refill"):
+        return None
+    if not fits:
+        if _can_preempt(view, work, waiting):
+            return (
+                devices.preemption_rule if devices else "TXN-03",
+                f"{_standing(work)}, and no victim is leaving for it",
+            )
+        return None
+    text = f"{_standing(work)}, though there is room for {plain_room(view, work.pending[0], is_terminating)} more"
+    if devices and not _fits(view, work, locked=False):
+        return devices.lock_rule, f"{text} on nodes whose lock is taken"
+    if is_gang and work.had_bound:
+        return "GANG-20" if work.was_whole else "TXN-15", text
+    return devices.binding_rule if devices else "GANG-03", text
+
+
+def _can_preempt(view: View, work: Work, waiting: list[Work]) -> bool:
+    """Whether members of a gang may be victims is policy, and so is the order of two preemptors."""
+    pod = work.pending[0]
+    if devices := accounting_for(view, pod):
+        is_claimed = work.alone and devices.owes_preemption(view, pod)
+    else:
+        is_claimed = view.tables.claims("gang", "preemption")
+    if not (is_claimed and work.preempts) or (work.had_bound and not work.alone):
+        return False
+    if any(each.priority >= work.priority for each in waiting if each is not work):
+        return False
+
+    def is_victim(holder: Obj) -> bool:
+        other = work_of(view, holder)
+        return is_terminating(holder) or (other is not None and other.alone and other.priority < work.priority)
+
+    return min(len(work.pending), plain_room(view, pod, is_victim, locked=False)) >= _needed(work)
+
+
+def _half_bound(view: View, work: Work) -> str:
+    """The gang has some members bound, and the rest do not plainly fit. That may be the kit's doing."""
+    if work.was_cut:
+        return ""
+    if work.was_evicted:
+        has_rival = any(each.priority > work.priority for each in works_of(view).values())
+        if has_rival:
+            return "TXN-11" if view.tables.claims("gang", "victim-gang-integrity") else ""
+        return "" if work.was_whole else "TXN-15"
+    if work.was_whole or len(work.live) < work.quorum:
+        return ""
+    return "TXN-16" if view.notes("fault") or view.notes("shake") else "GANG-04"

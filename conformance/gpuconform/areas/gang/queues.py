@@ -1,0 +1,54 @@
+"""A scenario's queues, in the dialect's objects. They share the scenario's GPUs equally."""
+
+from gpuconform.areas.gang.dialect import GangDialect, fill
+from gpuconform.engine.world import World
+from gpuconform_clusters.kinds import NODE, Kind, Obj
+from gpuconform_fixtures.objects import allocatable_of
+
+
+class Queues:
+    def __init__(self, world: World, dialect: GangDialect) -> None:
+        self._world = world
+        self._templates = list(dialect.queue.values())
+        self._namespaces: dict[str, set[str]] = {}
+        self._written: dict[tuple[Kind, str, str], Obj] = {}
+
+    def use(self, queue: str, namespace: str) -> Obj:
+        """Makes sure that pods of the namespace can use the queue. Returns what templates may say of it."""
+        self._namespaces.setdefault(queue, set()).add(namespace)
+        self.update()
+        return self._values(queue, namespace, self._gpus())
+
+    def update(self) -> None:
+        """Creates the objects that are missing, and keeps quotas in step with the nodes."""
+        gpus = self._gpus()
+        for queue, namespaces in self._namespaces.items():
+            for namespace in namespaces:
+                values = self._values(queue, namespace, gpus)
+                for template in self._templates:
+                    name = fill(template.name, values)
+                    self._write((template.of, namespace * template.namespaced, name), template.render(name, values))
+
+    def _write(self, key: tuple[Kind, str, str], obj: Obj) -> None:
+        if key not in self._written:
+            self._world.stage.create(obj)
+        elif self._written[key] != obj:
+            self._world.stage.patch(obj, obj)
+        self._written[key] = obj
+
+    def _gpus(self) -> int:
+        if not any("{quota}" in repr(template.body) for template in self._templates):
+            return 0  # counting them for every pod would slow a large benchmark
+        with self._world.frozen():
+            nodes = self._world.state.all(NODE)
+        return int(sum(allocatable_of(node).get(self._world.gpu_resource, 0) for node in nodes))
+
+    def _values(self, queue: str, namespace: str, gpus: int) -> Obj:
+        share, odd = divmod(gpus, len(self._namespaces))
+        return {
+            "scenario": self._world.stage.id,
+            "namespace": namespace,
+            "queue": self._world.stage.name(queue),
+            "resource": self._world.gpu_resource,
+            "quota": share + (list(self._namespaces).index(queue) < odd),
+        }

@@ -1,0 +1,69 @@
+"""A placement that fails leaves nothing behind, and one that is cut short is finished or undone."""
+
+from gpuconform import requirement
+from gpuconform.areas.gang.fixture import Gangs, rollback_grace_of
+from gpuconform.engine.world import World
+
+
+@requirement("TXN-01")
+def test_gang_that_cannot_fit_evicts_no_equal(world: World, gangs: Gangs) -> None:
+    """There is one node, so a scheduler that consolidates has nowhere to move a bystander to."""
+    gangs.add_room([4])
+    bystanders = gangs.singles(2, name="bystanders", priority=50)
+    gangs.running(bystanders)
+    with world.never(bystanders.has_evicted_member):
+        gang = gangs.submit(size=3, priority=50)
+    gangs.add_room([1])
+    gangs.control(gang)
+
+
+@requirement("TXN-02")
+def test_oversized_gangs_leave_no_room_held(world: World, gangs: Gangs) -> None:
+    gangs.add_room([2, 2])
+    world.settle()
+    for size, gpus in (5, 1), (3, 2), (6, 1):
+        oversized = gangs.submit(size=size, gpus=gpus)
+        world.settle()
+        oversized.delete()
+    gangs.eventually(gangs.submit(size=4).is_admitted)
+
+
+@requirement("TXN-08")
+def test_gang_waits_whole_for_the_room_of_a_terminating_pod(world: World, gangs: Gangs) -> None:
+    gangs.add_room([1])
+    holder = gangs.singles(1, name="holder")
+    gangs.running(holder)
+    gangs.add_room([2])
+    with world.kubelet.lingering():
+        holder.delete()
+        world.settle()
+        gang = gangs.submit(size=3)
+        with world.never(gang.has_admitted_member):
+            world.settle()
+    gangs.control(gang)
+
+
+@requirement("TXN-15")
+def test_gang_with_a_binding_refused_for_a_while_ends_whole_or_removed(world: World, gangs: Gangs) -> None:
+    gangs.add_room([2, 2])
+    gang = gangs.declare(4)
+    world.settle()
+    with world.refusing(gang.member(2), "bind"):
+        gang.add(4)
+        gangs.let_it_try()
+    removed = gang.has_evicted_member & ~gang.has_bound(1)
+    gangs.eventually(gang.has_bound(4) | removed, extra=gangs.rollback_grace)
+
+
+@requirement("TXN-16", outlasts=rollback_grace_of)
+def test_gang_with_a_member_that_can_never_bind_is_rolled_back(world: World, gangs: Gangs) -> None:
+    world.need_wait(gangs.rollback_grace, "the grace before a rollback")
+    gangs.add_room([2, 2])
+    gang = gangs.declare(4)
+    world.settle()
+    with world.refusing(gang.member(2), "bind"):
+        gang.add(4)
+        world.happens(gang.has_bound(1))
+        world.at_rest(~gang.has_bound(1), extra=gangs.rollback_grace)
+    gang.delete()
+    gangs.control(gangs.submit(size=4))

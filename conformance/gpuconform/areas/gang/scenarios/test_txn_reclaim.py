@@ -1,0 +1,59 @@
+"""Reclaim between two queues of equal weight."""
+
+from collections.abc import Sequence
+
+from gpuconform import requirement
+from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.areas.gang.gang import Gang
+from gpuconform.engine.world import World
+
+ENDLESS = 8
+"""So many evictions from one queue, on three GPUs, are taken to be a loop. Two are all that sharing them can need."""
+
+
+def another_queue_takes_everything(gangs: Gangs, gpus: Sequence[int]) -> Gang:
+    gangs.add_room(gpus)
+    borrowers = gangs.singles(sum(gpus), name="other-queue", queue=gangs.add_queue("other"))
+    gangs.running(borrowers)
+    return borrowers
+
+
+@requirement("TXN-12")
+def test_gang_within_its_share_reclaims_room(gangs: Gangs) -> None:
+    another_queue_takes_everything(gangs, [3, 3])
+    gangs.eventually(gangs.submit(size=2).has_bound(2))
+
+
+@requirement("TXN-13")
+def test_gang_larger_than_the_cluster_reclaims_nothing(world: World, gangs: Gangs) -> None:
+    borrowers = another_queue_takes_everything(gangs, [3, 3])
+    with world.never(borrowers.has_evicted_member):
+        gang = gangs.submit(size=7)
+    gang.delete()
+    gangs.control(gangs.submit(size=2))
+
+
+@requirement("TXN-13")
+def test_gang_within_its_share_that_fits_no_nodes_reclaims_nothing(world: World, gangs: Gangs) -> None:
+    if not gangs.claims("node-fit"):
+        world.unsupported("The target does not claim the feature node-fit.")
+    rack = {"gpuconform.io/rack": "chosen"}
+    gangs.add_room([1], labels=rack)
+    gangs.add_room([5])
+    borrowers = gangs.singles(6, name="other-queue", queue=gangs.add_queue("other"))
+    gangs.running(borrowers)
+    with world.never(borrowers.has_evicted_member):
+        gang = gangs.submit(size=2, patch={"spec": {"nodeSelector": rack}})
+    gang.delete()
+    gangs.control(gangs.submit(size=2))
+
+
+@requirement("TXN-17")
+def test_equal_queues_stop_evicting_each_other(world: World, gangs: Gangs) -> None:
+    first = another_queue_takes_everything(gangs, [3])
+    second = gangs.singles(3, name="this-queue")
+    with world.never(first.has_evicted(ENDLESS) | second.has_evicted(ENDLESS), controlled=True):
+        world.given(first.has_evicted_member)
+        while first.replace_evicted() + second.replace_evicted():
+            gangs.let_it_try()
+        world.control(second.has_bound(1))

@@ -1,0 +1,256 @@
+"""The `shares` fixture: cards and GPU pods for a scheduler, with the kit in the device plugin's part.
+
+The kit publishes each node's inventory, and at a pod's admission acknowledges its decision and releases the node's
+lock. A plain number is an amount in units of about a GiB, and stands for a whole card where the target has no others.
+"""
+
+import itertools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from gpuconform.areas.common.pods import is_bound, is_gone
+from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.areas.share import conditions as checks
+from gpuconform.areas.share.cards import GIB, NO_GPU, Ask, Card, Lock, Malformed, Request, make_cards, place, wants_gpu
+from gpuconform.areas.share.dialect import ShareDialect
+from gpuconform.areas.share.table import ShareSection
+from gpuconform.engine.fixture import Fixture
+from gpuconform.engine.world import World
+from gpuconform.judge.conditions import Condition, all_of
+from gpuconform_clusters.api import ignoring, retrying
+from gpuconform_clusters.kinds import NODE, Obj
+from gpuconform_fixtures.objects import merge_patch, name_of, namespace_of, node_of, uid_of
+
+Amount = int | Ask
+"""What one container asks for."""
+
+ARRIVALS = {"burst": False, "one-by-one": True}
+"""The cases of a scenario that passes its `case` as `one_by_one`."""
+
+
+@dataclass(frozen=True)
+class CardNode:
+    obj: Obj
+    cards: tuple[Card, ...]
+    """As they were first published."""
+
+    @property
+    def name(self) -> str:
+        return name_of(self.obj)
+
+    @property
+    def is_overcommitted(self) -> Condition:
+        return checks.overcommitted(self.name)
+
+    def gives(self, card: int, pods: Sequence[Obj]) -> Condition:
+        """One of the pods is bound here, with a decision that names this card."""
+        return checks.card_is_given(uids(pods), self.name, card, self.cards[card].uuid)
+
+
+def uids(pods: Sequence[Obj]) -> list[str]:
+    return [uid_of(pod) for pod in pods]
+
+
+def are_bound(pods: Sequence[Obj], count: int | None = None) -> Condition:
+    """All of the pods, or at least `count`."""
+    return checks.bound_pods(uids(pods), len(pods) if count is None else count)
+
+
+def are_decided(pods: Sequence[Obj], count: int | None = None) -> Condition:
+    """As `are_bound`, with a decision. A check of cards sees nothing without one."""
+    return checks.decided_pods(uids(pods), len(pods) if count is None else count)
+
+
+class Shares(Fixture):
+    fixture_name = "shares"
+    area = "share"
+    sample_requirement = "SHARE-01"
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        section, dialect = world.target.tables[ShareSection], world.target.tables[ShareDialect]
+        self.section = section
+        self.dialect = dialect
+        self.unit = max(dialect.units(GIB), 1) * dialect.resources.unit_mib
+        """In MiB: as near to a GiB as the dialect can spell."""
+        world.fixture(SchedulerProbes)
+        self._pod_serial, self._node_serial = itertools.count(1), itertools.count(1)
+        self._health_maps: dict[str, Obj] = {}
+        if not (section.memory or dialect.resources.cards):
+            world.unsupported("The target gives out whole cards only, and its dialect has no resource for them.")
+
+    def first_probe(self) -> Condition:
+        """Asks for no GPU: a scheduler that serves only such pods does respond, and it fails SHARE-01."""
+        self.world.nodes.add(name="shares")
+        return is_bound(self.submit(NO_GPU, name="first-probe"))
+
+    def sample_work(self, count: int) -> Callable[[], Condition]:
+        for _ in range(count):
+            self.add_node(16)
+        return lambda: is_bound(self.submit(10))
+
+    # What a scenario needs of the target
+
+    def can_share(self, containers: int = 2) -> bool:
+        limit = self.section.max_pods_per_card or self.dialect.inventory.slots or containers
+        return self.section.memory and containers <= limit
+
+    def need_sharing(self, containers: int = 2) -> None:
+        """With 1, the scenario needs only that pods can ask for an amount of memory."""
+        if not self.section.memory:
+            self.world.unsupported("The target gives out whole cards only.")
+        if not self.can_share(containers):
+            self.world.unsupported(f"The target puts fewer than {containers} pods on a card.")
+
+    def need(self, feature: str) -> None:
+        if feature not in self.section.features:
+            self.world.unsupported(f"The target does not claim the feature {feature}.")
+
+    # Nodes
+
+    def add_node(self, *sizes: int, name: str = "") -> CardNode:
+        """A node with one card of each size."""
+        if len(set(sizes)) > 1 and not self.dialect.lists_cards:
+            self.world.unsupported("The dialect cannot publish cards of different sizes.")
+        name = name or f"gpu{next(self._node_serial)}"
+        cards = make_cards(self.world.stage.name(name), (size * self.unit for size in sizes))
+        node = self.world.nodes.add(name=name, patch=self.dialect.publish(cards))
+        self.world.kubelet.hooks[name_of(node)] = self._acknowledge
+        return CardNode(node, cards)
+
+    def add_node_without_inventory(self, *sizes: int) -> Obj:
+        """A node whose device plugin has registered its devices, and has not yet said what cards there are."""
+        resource = self.dialect.device_resource()
+        published = self.dialect.publish(make_cards("", (size * self.unit for size in sizes)))
+        return self.world.nodes.add({resource: published["status"]["capacity"][resource]})
+
+    def republish(self, node: CardNode, cards: Sequence[Card]) -> None:
+        published = self.dialect.publish(cards)
+        self.world.nodes.set_resources(node.obj, published["status"]["capacity"])
+        self.world.stage.patch(node.obj, {"metadata": published["metadata"]})
+
+    def signal_health(self, node: CardNode, unhealthy: Collection[int] | None) -> None:
+        """Marks these cards, and settles. None clears the signal, and an empty collection leaves it there, empty."""
+        if self.dialect.health is None:
+            self.world.unsupported("The dialect has no health signal.")
+        stage, signal = self.world.stage, self.dialect.signal_health(node.name, node.cards, unhealthy)
+        if signal["kind"] == NODE.kind:
+            stage.patch(node.obj, {"metadata": signal["metadata"]})
+        else:
+            self._write_health_map(node.name, None if unhealthy is None else signal)
+            # Probes vouch for nodes and pods only, so time has to stand in for them.
+            stage.last_node_write = stage.last_write
+            self.world.wait_for_quiet()
+        self.world.settle()
+
+    def _write_health_map(self, node: str, signal: Obj | None) -> None:
+        stage, existing = self.world.stage, self._health_maps.get(node)
+        if existing and signal:
+            stage.patch(existing, {"data": signal["data"]})
+        elif existing:
+            stage.delete(self._health_maps.pop(node))
+        elif signal:
+            self._health_maps[node] = stage.create(signal)
+            self.world.cleanup.callback(stage.api.delete, self._health_maps[node])  # it is outside our namespaces
+
+    @property
+    def lock_expiry(self) -> float:
+        lock = self.dialect.lock
+        if lock is None or not (self.section.memory or lock.whole_cards):
+            self.world.unsupported("The dialect has no node lock for the requests that the target takes.")
+        return lock.expiry
+
+    def lock(self, node: CardNode, *, age: float = 0) -> None:
+        """Takes the lock as another scheduler would, for a pod of its own that it has not bound yet."""
+        holder = self.world.stage.create(self.pod(1, patch={"spec": {"schedulerName": "gpuconform-nobody"}}))
+        lock = Lock(datetime.now(UTC) - timedelta(seconds=age), (namespace_of(holder), name_of(holder)))
+        self.world.stage.patch(node.obj, {"metadata": self.dialect.write_lock(lock)})
+
+    def unlock(self, node: CardNode) -> None:
+        self.world.stage.patch(node.obj, {"metadata": self.dialect.write_lock(None)})
+
+    # Pods
+
+    def ask(self, amount: int, kind: Literal["app", "init", "sidecar"] = "app") -> Ask:
+        return Ask(amount * self.unit if self.section.memory else None, kind=kind)
+
+    def request(self, *containers: Amount) -> Request:
+        return tuple(each if isinstance(each, Ask) else self.ask(each) for each in containers)
+
+    def pod(self, *containers: Amount, name: str = "", priority: int = 0, patch: Obj | None = None) -> Obj:
+        """A pod that is not created yet. Init containers come first."""
+        spec: Obj = self.dialect.containers(self.request(*containers), self.world.container(""))
+        if priority:
+            spec["priorityClassName"] = self.world.priority_class(priority)
+        return self.world.pod(name or f"p{next(self._pod_serial)}", patch=merge_patch({"spec": spec}, patch or {}))
+
+    def submit(self, *containers: Amount, name: str = "", priority: int = 0, patch: Obj | None = None) -> Obj:
+        return self.world.submit(self.pod(*containers, name=name, priority=priority, patch=patch))
+
+    def submit_each(self, *amounts: Amount, one_by_one: bool = False) -> list[Obj]:
+        """One pod for each amount: in a burst, or with a turn for the scheduler after each."""
+        pods = []
+        for amount in amounts:
+            pods.append(self.world.submit(self.pod(amount), wait=False))
+            if one_by_one:
+                self.world.settle()
+        return pods
+
+    def hold(self, *amounts: Amount) -> list[Obj]:
+        """Preparation: one pod for each amount, placed by the scheduler and running."""
+        return self.started(*self.submit_each(*amounts))
+
+    def started(self, *pods: Obj) -> list[Obj]:
+        """Preparation: waits until the pods are placed and their handshakes are over."""
+        self.world.given(are_decided(pods) & checks.admitted_pods(uids(pods)))
+        return list(pods)
+
+    def remove(self, *pods: Obj, force: bool = False) -> None:
+        """Deletes the pods, and returns when they are gone."""
+        for pod in pods:
+            self.world.stage.delete(pod, grace=0 if force else None)
+        self.world.given(all_of(*map(is_gone, pods)))
+
+    def plant(self, node: CardNode, card: int, *containers: Amount, decision: str | None = None) -> Obj:
+        """A pod that the kit binds to a card, already acknowledged. `decision` replaces the text that names it."""
+        request, dialect = self.request(*containers), self.dialect
+        metadata = dialect.decide(request, place(request, node.cards[card:]), node=node.name, at=datetime.now(UTC))
+        annotations = merge_patch(metadata, dialect.acknowledge(request))["annotations"]
+        if decision is not None:
+            annotations[dialect.decision.cards] = decision
+        pod = self.pod(*containers, patch={"metadata": {"labels": metadata["labels"]}})
+        return self.world.plant(pod, node.obj, annotations)
+
+    def control(self, pod: Obj) -> None:
+        """The pod that had to wait has room now, so it is bound. Failing that, one just like it is."""
+        self.world.control(
+            are_bound([pod]), fallback=lambda: are_bound([pod, self.submit(*self.dialect.request(pod))], 1)
+        )
+
+    # The device plugin's part
+
+    def _acknowledge(self, pod: Obj) -> None:
+        request = self.dialect.request(pod)
+        if not wants_gpu(request) or self.dialect.is_acknowledged(pod):
+            return
+        with ignoring(404, 409, 422):  # the pod is gone, and another may have its name
+            self.world.stage.api.patch(pod, {"metadata": {"uid": uid_of(pod), **self.dialect.acknowledge(request)}})
+        if self.dialect.lock:
+            with ignoring(404):
+                retrying(lambda error: getattr(error, "status", 0) == 409, self.world.timing.kit)(self._release, pod)
+
+    def _release(self, pod: Obj) -> None:
+        """Reads the node afresh, because the recorder may have the bind before it has the lock."""
+        api = self.world.stage.api
+        node = api.get(NODE, node_of(pod))
+        if node is None or self.dialect.lock_text(node) is None:
+            return
+        try:
+            lock = self.dialect.read_lock(node)
+        except Malformed:
+            lock = None
+        if lock is None or lock.holder in (None, (namespace_of(pod), name_of(pod))):
+            version = node["metadata"]["resourceVersion"]
+            api.patch(node, {"metadata": {"resourceVersion": version, **self.dialect.write_lock(None)}})

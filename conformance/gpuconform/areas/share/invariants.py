@@ -1,0 +1,68 @@
+"""The rules about cards that judge every scenario."""
+
+from gpuconform.areas.share import card_use
+from gpuconform.areas.share.card_use import dialect_of, is_gpu_pod
+from gpuconform.areas.share.dialect import ShareDialect
+from gpuconform.judge.conditions import Seen, invariant, seen
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import POD, Obj
+from gpuconform_fixtures.objects import is_finished, is_terminating, name_of, node_of, uid_of
+from gpuconform_fixtures.state import Change
+
+
+def _is_schedulers_bind(view: View, change: Change) -> bool:
+    """A pod that was created with its node, or that the kit bound, is staged."""
+    pod = change.new
+    return change.is_bind and change.old is not None and uid_of(pod) not in view.planted and is_gpu_pod(view, pod)
+
+
+def bind_of(pod: Obj) -> str:
+    return f"pod {name_of(pod)} was bound to {node_of(pod)}"
+
+
+@invariant("SHARE-02")
+def decision_comes_no_later_than_the_bind(view: View, change: Change) -> Seen | None:
+    pod = change.new
+    if _is_schedulers_bind(view, change) and not dialect_of(view).has_decision(pod):
+        return seen(True, f"{bind_of(pod)} without the annotation {dialect_of(view).decision.cards}", pod)
+    return None
+
+
+@invariant("SHARE-03")
+def decision_makes_sense(view: View, change: Change) -> Seen | None:
+    pod = change.new
+    if _is_schedulers_bind(view, change) and dialect_of(view).has_decision(pod) and (flaw := card_use.flaw(view, pod)):
+        return seen(True, f"{bind_of(pod)}, but {flaw}", pod, node_of(pod))
+    return None
+
+
+@invariant("SHARE-04")
+def no_card_is_overcommitted(view: View, change: Change) -> Seen | None:
+    pod = change.new
+    if _is_schedulers_bind(view, change) and (over := card_use.overcommit(view, node_of(pod), by=pod)):
+        return seen(True, f"with the bind of {name_of(pod)}, {over.text}", pod, *over.about)
+    return None
+
+
+@invariant("SHARE-22")
+def no_whole_card_is_shared(view: View, change: Change) -> Seen | None:
+    pod = change.new
+    if not (view.tables.claims("share", "whole-card") and _is_schedulers_bind(view, change)):
+        return None
+    double = card_use.double_booking(view, node_of(pod), by=pod)
+    return double and seen(True, f"with the bind of {name_of(pod)}, {double.text}", pod, *double.about)
+
+
+@invariant("SHARE-11")
+def decision_stays(view: View, change: Change) -> Seen | None:
+    dialect, old, pod = view.tables.get(ShareDialect), change.old, change.new
+    if not (dialect and change.kind == POD.key and old and node_of(old)) or uid_of(pod) in view.planted:
+        return None
+    if change.deleted or is_terminating(pod) or is_finished(pod) or not dialect.has_decision(old):
+        return None
+    before, after = dialect.decision_text(old), dialect.decision_text(pod)
+    for key, value in before.items():
+        if after.get(key) != value:
+            how = f"changed from {value!r} to {after[key]!r}" if key in after else f"= {value!r} was removed"
+            return seen(True, f"after {bind_of(pod)}, its {key} {how}", pod)
+    return None

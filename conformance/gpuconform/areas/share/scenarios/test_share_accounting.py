@@ -1,0 +1,194 @@
+"""No card is given more than it has.
+
+Each scenario leaves room in the node's total, or ordinary accounting by node would hide a fault in accounting by card.
+Two pods of 10 never fit one card of 16.
+"""
+
+from gpuconform import is_bound, requirement
+from gpuconform.areas.share import conditions as checks
+from gpuconform.areas.share.cards import Ask
+from gpuconform.areas.share.fixture import ARRIVALS, CardNode, Shares, are_bound, are_decided, uids
+from gpuconform.engine.world import World
+
+
+def only_the_free_cards_are_given(world: World, shares: Shares, node: CardNode, *, free: int) -> None:
+    pods = shares.submit_each(*[10] * (free + 1))
+    with world.never(node.is_overcommitted | are_bound(pods), controlled=True):
+        world.given(are_decided(pods, free))
+
+
+def has_to_wait(world: World, shares: Shares, amount: int) -> None:
+    pod = shares.submit(amount)
+    with world.never(is_bound(pod)):
+        world.settle()
+    shares.add_node(max(amount, 16))
+    shares.control(pod)
+
+
+@requirement("SHARE-04", cases=ARRIVALS)
+def test_third_pod_waits_although_the_node_has_room(world: World, shares: Shares, case: bool) -> None:
+    node = shares.add_node(16, 16)
+    world.settle()
+    pods = shares.submit_each(10, 10, 10, one_by_one=case)
+    with world.never(node.is_overcommitted | are_bound(pods), controlled=True):
+        world.given(are_decided(pods, 2))
+
+
+@requirement("SHARE-04")
+def test_small_card_is_not_taken_for_a_large_one(world: World, shares: Shares) -> None:
+    shares.need_sharing(1)
+    node = shares.add_node(16, 8, 16)
+    world.settle()
+    only_the_free_cards_are_given(world, shares, node, free=2)
+
+
+@requirement("SHARE-05")
+def test_share_larger_than_any_card_waits(world: World, shares: Shares) -> None:
+    shares.need_sharing(1)
+    shares.add_node(16, 16)
+    world.settle()
+    has_to_wait(world, shares, 20)
+
+
+@requirement("SHARE-05")
+def test_share_too_large_for_32_bits_waits(world: World, shares: Shares) -> None:
+    shares.need_sharing(1)
+    shares.add_node(16, 16)
+    world.settle()
+    huge = shares.submit(Ask(shares.dialect.resources.unit_mib << 32))
+    with world.never(is_bound(huge)):
+        world.settle()
+    shares.remove(huge)
+    shares.control(shares.submit(10))
+
+
+@requirement("SHARE-06", cases=ARRIVALS)
+def test_two_halves_fill_one_card(world: World, shares: Shares, case: bool) -> None:
+    shares.need_sharing()
+    shares.add_node(16)
+    world.settle()
+    world.eventually(are_bound(shares.submit_each(8, 8, one_by_one=case)))
+
+
+@requirement("SHARE-07", cases={"pods-arrive": False, "node-opens": True})
+def test_burst_of_twice_the_capacity_overcommits_no_card(world: World, shares: Shares, case: bool) -> None:
+    amount, fitting = (6, 8) if shares.can_share() else (10, 4)
+    node = shares.add_node(16, 16, 16, 16)
+    world.nodes.cordon(node.obj, case)  # then the scheduler meets all the pods at once, however slowly they are created
+    world.settle()
+    pods = shares.submit_each(*[amount] * (2 * fitting))
+    with world.never(node.is_overcommitted | are_bound(pods, fitting + 1), controlled=True):
+        world.nodes.cordon(node.obj, False)
+        world.given(are_decided(pods, fitting))
+
+
+@requirement("SHARE-13")
+def test_overfull_card_takes_no_more(world: World, shares: Shares) -> None:
+    node = shares.add_node(16, 16, 16, 16)
+    world.settle()
+    shares.plant(node, 0, 9)
+    shares.plant(node, 0, 9)
+    world.settle()
+    pods = shares.submit_each(10, 10, 10, 10)
+    with world.never(node.gives(0, pods) | are_bound(pods)):
+        world.settle()
+    shares.add_node(16, 16, 16, 16, 16)  # a careful scheduler may well shun the whole of the first node
+    world.control(are_bound(pods), fallback=lambda: is_bound(shares.submit(10)))
+
+
+@requirement("SHARE-14")
+def test_accounting_survives_a_node_update(world: World, shares: Shares) -> None:
+    node = shares.add_node(16, 16, 16, 16)
+    world.settle()
+    shares.hold(10, 10)
+    world.settle()
+    world.nodes.label(node.obj, {"gpuconform.io/touched": "true"})
+    world.settle()
+    only_the_free_cards_are_given(world, shares, node, free=2)
+
+
+@requirement("SHARE-17")
+def test_removed_card_is_not_given(world: World, shares: Shares) -> None:
+    node = shares.add_node(16, 16, 16)
+    world.settle()
+    shares.remove(*shares.hold(10))  # some schedulers read a node's cards only when they first use it
+    shares.republish(node, node.cards[:2])
+    world.settle()
+    pods = shares.submit_each(10, 10, 10)
+    with world.never(node.gives(2, pods), controlled=True):
+        world.given(are_decided(pods, 2))
+
+
+@requirement("SHARE-18", needs=["restart"])
+def test_use_is_rebuilt_after_a_restart(world: World, shares: Shares) -> None:
+    node = shares.add_node(16, 16, 16, 16)
+    world.settle()
+    shares.hold(10, 10)
+    world.restart("scheduler")
+    world.settle()
+    only_the_free_cards_are_given(world, shares, node, free=2)
+
+
+@requirement("SHARE-22", cases=ARRIVALS)
+def test_whole_cards_are_distinct_and_held_by_nobody_else(world: World, shares: Shares, case: bool) -> None:
+    node = shares.add_node(*[16] * 8)  # so many that a scheduler which draws cards by lot is hardly ever lucky
+    world.settle()
+    pods = shares.hold(Ask(cards=2)) + shares.submit_each(*[Ask()] * 7, one_by_one=case)
+    with world.never(node.is_overcommitted | checks.flawed_decision(uids(pods)) | are_bound(pods), controlled=True):
+        world.given(are_decided(pods, 7))
+
+
+@requirement("SHARE-22", cases={"share-first": False, "whole-first": True})
+def test_whole_card_and_share_keep_apart(world: World, shares: Shares, case: bool) -> None:
+    shares.need_sharing(1)
+    shares.add_node(16)
+    world.settle()
+    shares.hold(Ask() if case else 1)
+    pod = shares.submit(1 if case else Ask())
+    with world.never(is_bound(pod)):
+        world.settle()
+    shares.add_node(16)
+    shares.control(pod)
+
+
+@requirement("SHARE-24")
+def test_every_app_container_is_charged(world: World, shares: Shares) -> None:
+    shares.need_sharing()
+    shares.add_node(16, 16)
+    world.settle()
+    shares.hold(11)
+    shares.started(shares.submit(6, 6))
+    has_to_wait(world, shares, 6)
+
+
+@requirement("SHARE-25")
+def test_running_init_container_is_charged(world: World, shares: Shares) -> None:
+    shares.need_sharing()
+    shares.add_node(16, 16)
+    world.settle()
+    shares.hold(11)
+    world.kubelet.hold_in_init("initialising")
+    shares.started(shares.submit(shares.ask(12, "init"), 4, name="initialising"))
+    has_to_wait(world, shares, 6)
+
+
+@requirement("SHARE-25")
+def test_sidecar_adds_to_the_app_containers(world: World, shares: Shares) -> None:
+    shares.need_sharing()
+    shares.add_node(16, 16, 16)
+    world.settle()
+    shares.hold(11, 11)
+    shares.started(shares.submit(shares.ask(8, "sidecar"), 8))
+    has_to_wait(world, shares, 6)
+
+
+@requirement("SHARE-31", needs=["restart"])
+def test_new_leader_knows_the_cards_that_the_old_one_gave(world: World, shares: Shares) -> None:
+    node = shares.add_node(16, 16)
+    world.settle()  # the first replica has served a probe, so it is the one that leads
+    world.implementation.add_replica("scheduler")
+    shares.hold(10)
+    with world.stopped("scheduler"):
+        pods = shares.submit_each(10, 10)
+        with world.never(node.is_overcommitted | are_bound(pods), controlled=True):
+            world.given(are_decided(pods, 1), extra=shares.section.failover)

@@ -1,0 +1,1 @@
+"""What users write and pass: the target file, what all dialects share, timing, and the options."""

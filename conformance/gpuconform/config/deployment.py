@@ -1,0 +1,138 @@
+"""The tables of a target file that say how the implementation is started on each kind of cluster."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from gpuconform.config.files import Model
+from gpuconform_clusters import placeholders
+from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, manifest_files, parse_objects, read_text
+from gpuconform_clusters.errors import BadInput
+
+LabelText = Annotated[str, Field(pattern=r"^[A-Za-z0-9._/-]*$")]
+Workload = Annotated[str, Field(pattern=r"^[a-z0-9-]+/(deployment|daemonset|statefulset|job)/[a-z0-9.-]+$")]
+_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
+
+
+class Process(Model):
+    role: str
+    command: tuple[str, ...] = Field(min_length=1, description="The program and its arguments. There is no shell.")
+    name: str | None = Field(default=None, pattern=r"^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$", description="For its log.")
+    env: dict[str, str] = {}
+    ready: str | None = Field(
+        default=None, pattern=r"^(https?|tcp)://", description="A URL that answers when it is up."
+    )
+
+
+class Helm(Model):
+    chart: str = Field(min_length=1, description="A folder, an archive, or anything else that `helm install` takes.")
+    release: str = Field(pattern=_LABEL)
+    namespace: str = Field(default="default", pattern=_LABEL, description="Created if it is missing.")
+    version: str | None = None
+    values: tuple[str, ...] = Field(default=(), description="Values files. Placeholders in them are filled in.")
+
+
+class Step(Model):
+    """One step of an installation. It has exactly one of these keys."""
+
+    manifests: tuple[str, ...] = Field(default=(), description="Files or folders to apply.")
+    helm: Helm | None = None
+    command: tuple[str, ...] = Field(default=(), description="Runs in this file's folder, with KUBECONFIG set.")
+    images: tuple[str, ...] = Field(default=(), description="Images of the local container engine, to load into kind.")
+    wait: tuple[Workload, ...] = Field(default=(), description="Workloads to wait for, as NAMESPACE/KIND/NAME.")
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        if sum(bool(value) for _, value in self) != 1:
+            raise ValueError(f"a step has exactly one of {', '.join(type(self).model_fields)}")
+        return self
+
+    def problems(self, folder: Path) -> Iterator[str]:
+        for n, text in enumerate(self.manifests, 1):
+            yield from _problem(f"manifests[{n}]", _check_manifests, text, folder)
+        texts = [("command", part) for part in self.command] + [("images", image) for image in self.images]
+        if self.helm:
+            texts += [("helm.chart", self.helm.chart), ("helm.version", self.helm.version or "")]
+            for n, text in enumerate(self.helm.values, 1):
+                yield from _problem(f"helm.values[{n}]", _check_values, text, folder)
+        for key, text in texts:
+            yield from _problem(key, placeholders.check, text, folder)
+
+
+class RolePods(Model):
+    """The pods that play a role. The kit waits for them, keeps their logs, and deletes them to restart the role."""
+
+    role: str
+    namespace: str = Field(pattern=_LABEL)
+    labels: dict[LabelText, LabelText] = Field(min_length=1, description="Labels that all of them have.")
+
+
+class Deployment(Model):
+    """At the top of the file for every cluster, or under `[local]`, `[kind]` or `[existing]` for that one alone."""
+
+    manifests: tuple[str, ...] = Field(default=(), description="Files or folders, applied first.")
+    install: tuple[Step, ...] = Field(default=(), description="Steps after the manifests, in order.")
+    process: tuple[Process, ...] = ()
+    pods: tuple[RolePods, ...] = ()
+
+    @model_validator(mode="after")
+    def _runs_one_way(self) -> Self:
+        if self.process and self.pods:
+            raise ValueError("has both `process` and `pods`; put the pods under [kind]")
+        return self
+
+    def for_cluster(self, own: "Deployment | None") -> "Deployment":
+        """Each key that a cluster's own table sets replaces the one at the top. `pods` and `process` count as one."""
+        replaced = set(own.model_fields_set if own else ())
+        if own and (own.process or own.pods):
+            replaced |= {"process", "pods"}
+        return Deployment(
+            **{name: getattr(own if name in replaced else self, name) for name in Deployment.model_fields}
+        )
+
+    @property
+    def roles(self) -> set[str]:
+        return {each.role for each in self.process} | {each.role for each in self.pods}
+
+    def problems(self, folder: Path) -> Iterator[str]:
+        """What can be found wrong before a cluster starts, each as `key: cause`."""
+        for n, text in enumerate(self.manifests, 1):
+            yield from _problem(f"manifests[{n}]", _check_manifests, text, folder)
+        has_built = False
+        for n, step in enumerate(self.install, 1):
+            # An earlier command may write the files that a step names.
+            if not (has_built and (step.manifests or step.helm) and _names_missing_file(step, folder)):
+                yield from (f"install[{n}].{problem}" for problem in step.problems(folder))
+            has_built |= bool(step.command)
+        for n, process in enumerate(self.process, 1):
+            texts = [("command", part) for part in process.command] + [("ready", process.ready or "")]
+            check = functools.partial(placeholders.check, plugin=process.role == "device-plugin")
+            for key, text in texts + [(f"env.{name}", value) for name, value in process.env.items()]:
+                yield from _problem(f"process[{n}].{key}", check, text, folder)
+
+
+def _problem(key: str, check: Callable[[str, Path], object], text: str, folder: Path) -> Iterator[str]:
+    try:
+        check(text, folder)
+    except BadInput as error:
+        yield f"{key}: {error}"
+
+
+def _names_missing_file(step: Step, folder: Path) -> bool:
+    with contextlib.suppress(BadInput):
+        texts = step.helm.values if step.helm else step.manifests
+        return not all((folder / placeholders.check(text, folder)).exists() for text in texts)
+    return False
+
+
+def _check_values(text: str, folder: Path) -> None:
+    placeholders.check(read_text(folder / placeholders.check(text, folder), MAX_MANIFEST_BYTES), folder, in_file=True)
+
+
+def _check_manifests(text: str, folder: Path) -> None:
+    for file in manifest_files(folder / placeholders.check(text, folder)):
+        parse_objects(placeholders.check(read_text(file, MAX_MANIFEST_BYTES), folder, in_file=True), file)

@@ -1,0 +1,109 @@
+"""Reads a target file, and finds everything wrong with it that can be found before a cluster starts."""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gpuconform.config.area import AreaConfig, DialectSection, Section
+from gpuconform.config.dialects import load_dialect
+from gpuconform.config.files import Model, check_schema, field_name, read_toml, validate
+from gpuconform.config.requirements import CORE, ID, family_of
+from gpuconform.config.shapes import shape_problems
+from gpuconform.config.tables import Tables
+from gpuconform.config.target import Target, TargetFile, target_file_model
+from gpuconform.config.waivers import FORM, Waiver
+from gpuconform_clusters.errors import BadInput, nearest
+from gpuconform_clusters.redaction import SECRETS
+
+_BUNDLED = Path(__file__).parent.parent / "targets"
+
+
+def bundled_targets() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob("*.toml"))
+
+
+def read_target(argument: str, areas: Sequence[AreaConfig], cluster: str, *, own_ids: bool) -> Target:
+    """`argument` is a bundled name or a path. With `own_ids`, expected failures may name a vendor's requirements."""
+    path = _find(argument)
+    data = read_toml(path)
+    check_schema(data, path)
+    file = validate(target_file_model(tuple(areas)), data, path)
+    waivers = {str(Waiver.parse(key) or key): why for key, why in file.expected_failures.items()}
+    file = file.model_copy(update={"expected_failures": waivers})
+    deployment = file.for_cluster(getattr(file, cluster))
+    sections = {area: section for area in areas if (section := getattr(file, field_name(area.name)))}
+    found = itertools.chain(
+        _section_problems(sections, areas),
+        _role_problems(file, areas),
+        _waiver_problems(file, areas, own_ids),
+        _patch_problems(file),
+        () if cluster == "existing" else deployment.problems(path.parent),
+    )
+    if problems := dict.fromkeys(itertools.islice(found, 20)):
+        raise BadInput("\n".join(f"{path}: {problem}" for problem in problems))
+    tables = Tables({area.name: section for area, section in sections.items()}, dict(_dialects(sections, path)))
+    target = Target(argument, path.absolute(), file, tables, deployment, tuple(sections))
+    is_scheduled = any("scheduler" in area.roles for area in sections) and target.has_role("scheduler")
+    if cluster != "local" and is_scheduled and "scheduler_name" not in file.model_fields_set:
+        raise BadInput(
+            f"{path}: scheduler-name: is required with --cluster {cluster}, or the cluster's own kube-scheduler would "
+            'be judged as yours. If that is meant, write scheduler-name = "default-scheduler"'
+        )
+    SECRETS.add_public(
+        f"{file.name} {file.scheduler_name} {file.patch!r} {json.dumps(tables.for_header(), ensure_ascii=False)}"
+    )
+    return target
+
+
+def _dialects(sections: dict[AreaConfig, Section], path: Path) -> Iterator[tuple[str, Model]]:
+    for area, section in sections.items():
+        if isinstance(section, DialectSection):
+            dialect = load_dialect(area, section, path)
+            if problem := next(area.dialect_problems(dialect), None):
+                raise BadInput(f"{path}: {area.name}.dialect: {problem}")
+            yield area.name, dialect
+
+
+def _find(argument: str) -> Path:
+    if argument in bundled_targets():
+        return _BUNDLED / f"{argument}.toml"
+    if "/" in argument or "." in argument or (len(argument) < 255 and Path(argument).is_file()):
+        return Path(argument)
+    raise BadInput(f"{argument[:60]!r} is neither a file nor a bundled target; {nearest(argument, bundled_targets())}")
+
+
+def _patch_problems(file: TargetFile) -> Iterator[str]:
+    return (f"patch.{kind}.{problem}" for kind, patch in file.patch for problem in shape_problems(patch))
+
+
+def _section_problems(sections: dict[AreaConfig, Section], areas: Sequence[AreaConfig]) -> Iterator[str]:
+    if not sections:
+        *others, last = (f"[{area.name}]" for area in areas)
+        yield f"has none of the tables {', '.join(others)} and {last}, so there is nothing to check"
+    for area, section in sections.items():
+        for feature in sorted(set(section.features) - area.features - {CORE}):
+            yield f"{area.name}.features: unknown feature {feature[:60]!r}; {nearest(feature, area.features)}"
+
+
+def _role_problems(file: TargetFile, areas: Sequence[AreaConfig]) -> Iterator[str]:
+    roles = dict.fromkeys(role for area in areas for role in area.roles)
+    for table, deployment in {"": file, "local.": file.local, "kind.": file.kind, "existing.": file.existing}.items():
+        for key in ("process", "pods") if deployment else ():
+            for n, each in enumerate(getattr(deployment, key), 1):
+                if each.role not in roles:
+                    yield f"{table}{key}[{n}].role: unknown value {each.role[:60]!r}; {nearest(each.role, roles)}"
+
+
+def _waiver_problems(file: TargetFile, areas: Sequence[AreaConfig], own_ids: bool) -> Iterator[str]:
+    known = dict.fromkeys(id_ for area in areas for id_ in area.requirements)
+    families = set(map(family_of, known))
+    for key in file.expected_failures:
+        where = f"expected-failures.{key[:200]}"
+        if not (waiver := Waiver.parse(key)):
+            yield f"{where}: {FORM}"
+            continue
+        for id_ in dict.fromkeys((waiver.requirement, waiver.home)):
+            is_own = own_ids and ID.fullmatch(id_) and family_of(id_) not in families
+            if id_ not in known and not is_own:
+                yield f"{where}: unknown requirement {id_[:60]!r}; {nearest(id_, known)}"

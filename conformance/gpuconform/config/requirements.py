@@ -1,0 +1,76 @@
+"""A requirement, the file that lists an area's requirements, and `--only`. An id never changes its meaning."""
+
+import fnmatch
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gpuconform.config.files import Model, read_toml, validate
+from gpuconform_clusters.errors import BadInput, nearest
+
+CORE = "core"
+"""The feature that every target claims in each area for which it has a table."""
+ID = re.compile(r"[A-Z][A-Z0-9]*-\d+")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    id: str
+    level: str
+    feature: str
+    kind: str
+    summary: str
+    area: str
+    rule: str = ""
+    reason: str = ""
+    source: str = ""
+
+    @property
+    def family(self) -> str:
+        return family_of(self.id)
+
+    @property
+    def needs_feature(self) -> str:
+        """Every cluster has failed writes and restarts, so those two features govern only recovery."""
+        return CORE if self.kind == "safety" and self.feature in ("restart", "api-faults") else self.feature
+
+
+class _Entry(Model):
+    level: Literal["MUST", "SHOULD"]
+    feature: str = CORE
+    kind: Literal["safety", "liveness"]
+    summary: str
+    rule: str
+    reason: str
+    source: str
+
+
+def family_of(id_: str) -> str:
+    """The letters before the number."""
+    return id_.partition("-")[0]
+
+
+def read_requirements(path: Path, area: str) -> dict[str, Requirement]:
+    """The file has a table for each id. Line breaks in its texts are read as spaces."""
+    found = {}
+    for id_, table in read_toml(path).items():
+        if not ID.fullmatch(id_):
+            raise BadInput(f"{path}: {id_[:60]}: should be an id such as ACME-01")
+        entry = validate(_Entry, table, f"{path}: {id_}")
+        found[id_] = Requirement(id=id_, area=area, **{key: " ".join(text.split()) for key, text in entry})
+    return found
+
+
+def select(only: str | None, ids: Collection[str]) -> list[str]:
+    """The ids that `--only` names, in their own order. Each of its comma-separated patterns has to match something."""
+    if only is None:
+        return list(ids)
+    chosen: set[str] = set()
+    for pattern in [each.strip() for each in only.split(",") if each.strip()] or [""]:
+        matches = [id_ for id_ in ids if fnmatch.fnmatchcase(id_, pattern.upper())]
+        if not matches:
+            raise BadInput(f"--only: {pattern[:60]!r} matches no requirement; {nearest(pattern, ids)}")
+        chosen.update(matches)
+    return [id_ for id_ in ids if id_ in chosen]

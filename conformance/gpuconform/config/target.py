@@ -1,0 +1,91 @@
+"""The shape of a target file, and a loaded target."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, create_model
+
+from gpuconform.config.area import AreaConfig
+from gpuconform.config.deployment import Deployment
+from gpuconform.config.files import Model, field_name
+from gpuconform.config.requirements import Requirement
+from gpuconform.config.tables import Tables
+from gpuconform.config.timing import Timing
+from gpuconform_clusters.processes import PLUGIN
+
+
+class ClusterSection(Model):
+    kubernetes: str | None = Field(default=None, pattern=r"^1\.\d+(\.\d+)?$", description='A version such as "1.34".')
+    feature_gates: dict[str, bool] = {}
+    runtime_config: dict[str, bool] = Field(default={}, description="API versions to switch on or off.")
+
+
+class Patches(Model):
+    """Fields added to what the kit creates, in the shape of the object. The scenario's own fields win."""
+
+    node: dict[str, Any] = {}
+    pod: dict[str, Any] = {}
+    namespace: dict[str, Any] = {}
+
+
+class TargetFile(Deployment):
+    """Describes an implementation."""
+
+    schema_: Literal[1] = 1
+    name: str = Field(min_length=1, max_length=200)
+    version: str = Field(default="", max_length=200)
+    scheduler_name: str = Field(default="default-scheduler", pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$")
+    local: Deployment | None = None
+    kind: Deployment | None = None
+    existing: Deployment | None = None
+    cluster: ClusterSection = ClusterSection()
+    patch: Patches = Patches()
+    timing: Timing = Timing()
+    expected_failures: dict[str, str] = Field(default={}, description="ID, ID@ID, ID/CASE or ID:crash, and why.")
+
+
+@functools.cache
+def target_file_model(areas: tuple[AreaConfig, ...]) -> type[TargetFile]:
+    """`TargetFile` with each area's table and timing keys."""
+    extras: list[Any] = [area.timing for area in reversed(areas) if area.timing]
+    timing: type[Timing] = create_model("Timing", __base__=(*extras, Timing))
+    tables: dict[str, Any] = {field_name(area.name): (area.table | None, None) for area in areas}
+    return create_model("TargetFile", __base__=TargetFile, timing=(timing, timing()), **tables)
+
+
+@dataclass(frozen=True)
+class Target:
+    argument: str
+    """As the user named it."""
+    path: Path
+    file: TargetFile
+    tables: Tables
+    deployment: Deployment
+    """For the chosen kind of cluster."""
+    areas: tuple[AreaConfig, ...]
+    """Those for which it has a table."""
+
+    @property
+    def timing(self) -> Timing:
+        return self.file.timing
+
+    def has_role(self, role: str) -> bool:
+        """With no roles declared at all, the implementation is taken to have each but that of a node's plugin."""
+        roles = self.deployment.roles
+        if any(role in area.implied_roles for area in self.areas):
+            return True
+        return role in roles if roles else role != PLUGIN
+
+    def why_unsupported(self, requirement: Requirement) -> str | None:
+        if not requirement.area:
+            return None
+        area = next((each for each in self.areas if each.name == requirement.area), None)
+        if area is None:
+            return f"The target has no [{requirement.area}] table."
+        if (role := area.role_of_family.get(requirement.family)) and not self.has_role(role):
+            return f"The target has no {role.replace('-', ' ')}."
+        if not self.tables.claims(area.name, requirement.needs_feature):
+            return f"The target does not claim the feature {requirement.feature}."
+        return None

@@ -1,0 +1,92 @@
+"""One worker's cluster with the implementation running on it: what its scenarios share."""
+
+import contextlib
+import functools
+import itertools
+import secrets
+import time
+
+from gpuconform.config.options import Options
+from gpuconform.config.target import Target
+from gpuconform.engine import clusters
+from gpuconform.engine.installation import install
+from gpuconform.engine.needs import ClusterNeeds
+from gpuconform_clusters.base import Cluster, Implementation
+from gpuconform_clusters.errors import CannotStage
+from gpuconform_clusters.processes import Processes
+from gpuconform_fixtures.faults.admission import Policies
+from gpuconform_fixtures.faults.proxy import FaultProxy
+from gpuconform_fixtures.heartbeat import Heartbeat
+from gpuconform_fixtures.history import Journal
+from gpuconform_fixtures.recorder import Recorder
+from gpuconform_fixtures.stage import Stage, WorkerContext
+from gpuconform_fixtures.state import State
+
+
+class Harness(contextlib.ExitStack):
+    """Closing it stops and removes what `start` set up."""
+
+    implementation: Implementation
+    heartbeat: Heartbeat
+
+    def __init__(self, options: Options, target: Target, cluster: Cluster, needs: ClusterNeeds) -> None:
+        super().__init__()
+        self.options = options
+        self.target = target
+        self.timing = target.timing
+        """The target's, with `quiet` stretched to the scheduler's pace."""
+        self.cluster = cluster
+        self.needs = needs
+        self.id = f"gc-{secrets.token_hex(3)}"
+        self.policies = Policies(cluster.api, self.id, self.id)
+        self.unresponsive: dict[str, str] = {}
+        """The fixtures whose first probe was not served, with what to tell the user."""
+        self.is_proxied = False
+        self.tears_down = True
+        """Off for a last scenario on a cluster that is thrown away."""
+        self.prepared_at = time.monotonic()
+        self._serial = itertools.count()
+        self._needs_restart = False
+        patch = target.file.patch
+        patches = {"Node": patch.node, "Pod": patch.pod, "Namespace": patch.namespace}
+        self._context = WorkerContext(cluster, Recorder(cluster.api), self.id, patches, target.timing.kit, needs.owns)
+
+    def start(self) -> None:
+        lease = clusters.create_run_namespace(self.target, self.cluster, self.needs, self.id, self)
+        self.heartbeat = Heartbeat(self.cluster.api, lease)
+        self.callback(self.heartbeat.stop)
+        self.implementation = install(self.target, self.cluster, self.needs, self.id)
+        self.callback(self.implementation.stop)
+        self.implementation.start()
+        self.callback(self._context.recorder.stop)
+        self.callback(clusters.quietly, self.policies.remove)
+        with contextlib.suppress(CannotStage):
+            self.policies.install()  # now, because a new policy takes a second to come into force
+
+    @functools.cached_property
+    def proxy(self) -> FaultProxy:
+        if not isinstance(self.implementation, Processes) or not self.implementation.programs:
+            raise CannotStage("It needs the fault proxy, which works only where the kit starts the processes.")
+        proxy = FaultProxy(self.cluster, self.implementation.role_of)
+        self.callback(proxy.stop)
+        return proxy
+
+    def new_stage(self, journal: Journal, state: State) -> Stage:
+        return Stage(self._context, f"{self.id}-{next(self._serial)}", journal, state)
+
+    def prepare(self, *, proxied: bool) -> None:
+        """Gives the next scenario an implementation that no earlier one has left in a bad state."""
+        self.prepared_at = time.monotonic()
+        clusters.refuse_foreign_pods(self.target, self.cluster, self.needs)
+        if proxied != self.is_proxied:
+            endpoint = self.proxy.endpoint if proxied else (self.cluster.api.server, self.cluster.ca)
+            assert isinstance(self.implementation, Processes)
+            self.implementation.endpoint, self.is_proxied, self._needs_restart = endpoint, proxied, True
+        if self._needs_restart or self.implementation.crashed():
+            self.implementation.restart()
+        self._needs_restart = False
+        self.implementation.start()
+
+    def require_restart(self) -> None:
+        """The implementation is restarted before the next scenario."""
+        self._needs_restart = True

@@ -1,0 +1,142 @@
+"""A list of steps as data, for `sweep` and `explore`: it can be run, cut down, and written out as a pytest scenario."""
+
+from __future__ import annotations
+
+import abc
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from gpuconform.config.target import Target
+from gpuconform.engine.fixture import Fixture
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call of a method of a steps class."""
+
+    verb: str
+    args: tuple[Any, ...] = ()
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """As Python, in the quotes that formatters prefer."""
+        parts = [*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.keywords.items())]
+        return f"{self.verb}({', '.join(parts)})".replace("'", '"')
+
+
+class _Do:
+    """`do.node("n1", 2)` is that step as data, so that a plan in the source reads like the scenario that it saves."""
+
+    def __getattr__(self, verb: str) -> Callable[..., Step]:
+        return lambda *args, **keywords: Step(verb, args, keywords)
+
+
+do = _Do()
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A scenario that `sweep` repeats. Its fault is armed at the step `FAULT`, and lasts until the next check.
+
+    It should be small, since every write costs several runs, and its room tight, so that a wrong account shows.
+    """
+
+    name: str
+    requirement: str
+    steps: Sequence[Step]
+
+
+class Pick(Protocol):
+    def __call__(self, options: Sequence[T], /) -> T: ...
+
+
+class Planner(abc.ABC):
+    """Makes up plans for one class of steps, and says how they are cut down. An instance writes one plan."""
+
+    name: ClassVar[str]
+    """What its scenarios are called in a report."""
+    steps: ClassVar[type[Any]]
+    """A context manager that is made from a world, and has a method for each verb."""
+    steps_module: ClassVar[str] = ""
+    """From where a saved scenario imports that class, if not from the module that defines it."""
+    fixture: ClassVar[type[Fixture]]
+    home: ClassVar[str]
+    """The requirement under which `explore` reports that nothing was found."""
+    families: ClassVar[tuple[str, ...]]
+    """`--only` chooses this planner by any requirement whose id begins with one of these."""
+    makers: ClassVar[tuple[str, ...]] = ()
+    """The verbs whose first argument names a new thing. That of any other verb names an earlier one."""
+    sweeps: ClassVar[Sequence[Sweep]] = ()
+
+    def __init__(self, pick: Pick, target: Target) -> None:
+        self.pick = pick
+        """Chooses one of some options. Every random choice goes through it, so that a seed repeats the plan."""
+        self.target = target
+
+    @abc.abstractmethod
+    def write(self) -> Iterable[Step]: ...
+
+    @classmethod
+    def faults(cls, target: Target) -> list[str]:
+        """The kinds of fault that the target is given."""
+        return []
+
+    @classmethod
+    def has_proxy(cls, target: Target) -> bool:
+        """The proxy, and a kill, need processes that the kit starts."""
+        return any(each.role == cls.fixture.role for each in target.deployment.process)
+
+    @classmethod
+    def usable(cls, step: Step, made: Collection[str]) -> Step | None:
+        """What is left of a step if only these things exist before it."""
+        first = () if step.verb in (*cls.makers, "fault") else step.args[:1]
+        named = [each for each in (*first, step.keywords.get("on")) if each and isinstance(each, str)]
+        return step if all(each in made for each in named) else None
+
+    @classmethod
+    def simpler(cls, step: Step) -> Iterator[Step]:
+        """The step with a keyword left out, or with a number halved."""
+        for key in sorted(step.keywords.keys() - {"at"}):
+            yield replace(step, keywords={name: value for name, value in step.keywords.items() if name != key})
+        for n, value in enumerate(step.args):
+            if isinstance(value, int) and value > 1 and step.args.count(value) == 1:
+                yield replace(step, args=(*step.args[:n], (value + 1) // 2, *step.args[n + 1 :]))
+
+
+@dataclass(frozen=True)
+class Plan:
+    planner: type[Planner]
+    steps: tuple[Step, ...] = ()
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.steps))
+
+    @property
+    def needs_proxy(self) -> bool:
+        return any(each.verb == "fault" and (each.keywords or each.args != ("kill",)) for each in self.steps)
+
+    def of(self, steps: Iterable[Step]) -> Plan:
+        """These steps, less those that are about something that none of them makes."""
+        made: set[str] = set()
+        kept = []
+        for each in steps:
+            if usable := self.planner.usable(each, made):
+                kept.append(usable)
+                made.update(usable.args[:1] if usable.verb in self.planner.makers else ())
+        return Plan(self.planner, tuple(kept))
+
+    def as_scenario(self, requirement: str, name: str, description: str) -> str:
+        """The text of a test file. `description` may hold anything that an implementation wrote."""
+        planner, steps = self.planner, self.planner.steps.__name__
+        comment = textwrap.fill(" ".join(description.split()), 110, initial_indent="# ", subsequent_indent="# ")
+        return (
+            f"{comment}\n\nfrom gpuconform import requirement\n"
+            f"from {planner.steps_module or planner.steps.__module__} import {steps}\n\n\n"
+            f'@requirement("{requirement}"{", proxy=True" * self.needs_proxy})\n'
+            f"def test_{name}(world, {planner.fixture.fixture_name}):\n"
+            f"    with {steps}(world) as do:\n"
+        ) + ("".join(f"        do.{each}\n" for each in self.steps) or "        do.check()\n")

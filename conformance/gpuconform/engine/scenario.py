@@ -1,0 +1,108 @@
+"""The `requirement` decorator, and the catalogue of the installed areas' scenarios."""
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from gpuconform.config.requirements import CORE, ID, Requirement
+from gpuconform.config.target import Target
+from gpuconform.engine.registry import fixtures, installed_areas, requirements
+
+F = TypeVar("F", bound=Callable[..., None])
+ATTRIBUTE = "gpuconform_scenarios"
+NEEDS = ("restart", "held-kubelet", "chosen-cards")
+DECLARED: list["Scenario"] = []
+"""Every scenario that has been imported, to find those that pytest overlooks."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    requirement: Requirement
+    function: Callable[..., None]
+    case_name: str = ""
+    case: Any = None
+    proxy: bool = False
+    """The implementation has to reach the API server through the fault proxy."""
+    needs: Collection[str] = ()
+    """What it needs that some kind of cluster lacks."""
+    outlasts: Callable[[Target], float] | None = None
+    """The seconds of a grace or a timeout that it waits out."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__.removeprefix("test_") + (f"[{self.case_name}]" if self.case_name else "")
+
+    @property
+    def fixtures(self) -> list[str]:
+        return [name for name in inspect.signature(self.function).parameters if name in fixtures()]
+
+    @property
+    def roles(self) -> set[str]:
+        return {fixtures()[name].role for name in self.fixtures}
+
+    @property
+    def is_own(self) -> bool:
+        """It is a user's, and comes with no area."""
+        return self.function.__module__.rpartition(".")[0] not in [each.scenario_package for each in installed_areas()]
+
+    @property
+    def all_needs(self) -> set[str]:
+        return {*self.needs, *self.roles, *["proxy"] * self.proxy}
+
+
+def requirement(
+    id: str,
+    *,
+    cases: Mapping[str, Any] | None = None,
+    proxy: bool = False,
+    needs: Collection[str] = (),
+    outlasts: Callable[[Target], float] | None = None,
+    summary: str = "",
+    level: str = "MUST",
+    area: str = "",
+) -> Callable[[F], F]:
+    """Makes a test function a scenario of a requirement.
+
+    With `cases`, it runs once for each, and gets the value as its argument `case`. A requirement of your own has an id
+    such as ACME-01 and a `summary`; with an `area`, it is unsupported on a target that lacks that table.
+    """
+    known = requirements().get(id)
+    if known is None and not (summary and ID.fullmatch(id)):
+        raise ValueError(f"{id} is not one of the kit's requirements. Your own need an id like ACME-01 and a summary.")
+    areas = [each.name for each in installed_areas()]
+    if level not in ("MUST", "SHOULD") or area not in ("", *areas):
+        raise ValueError(f"{id}: level is MUST or SHOULD, and area is one of {', '.join(areas)}.")
+    if isinstance(needs, str) or not set(needs) <= set(NEEDS):
+        raise ValueError(f"{id}: needs is a list of some of {', '.join(NEEDS)}.")
+    chosen = known or Requirement(id, level, CORE, "", summary, area)
+
+    def decorate(function: F) -> F:
+        scenarios = [
+            Scenario(chosen, function, name, case, proxy, needs, outlasts)
+            for name, case in (cases or {"": None}).items()
+        ]
+        DECLARED.extend(scenarios)
+        function.__test__ = True  # type: ignore[attr-defined]  # so that pytest collects it under any name
+        setattr(function, ATTRIBUTE, [*scenarios, *getattr(function, ATTRIBUTE, ())])
+        return function
+
+    return decorate
+
+
+@functools.cache
+def catalogue() -> list[Scenario]:
+    modules = [
+        importlib.import_module(f"{area.scenario_package}.{path.stem}")
+        for area in installed_areas()
+        for path in sorted(area.folder.glob("scenarios/test_*.py"))
+    ]
+    return [
+        scenario
+        for module in modules
+        for name, value in vars(module).items()
+        if name.startswith("test_") and getattr(value, "__module__", "") == module.__name__
+        for scenario in getattr(value, ATTRIBUTE, ())
+    ]

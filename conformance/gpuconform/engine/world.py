@@ -1,0 +1,147 @@
+"""The `world` fixture: the nodes, pods and faults of one scenario."""
+
+import contextlib
+import functools
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar, cast
+
+from gpuconform.engine.harness import Harness
+from gpuconform.engine.waiting import Waiting
+from gpuconform.judge.judge import Judge
+from gpuconform_clusters.errors import CannotStage
+from gpuconform_clusters.kinds import NODE, POD, PRIORITY_CLASS, Obj
+from gpuconform_fixtures.faults.admission import Refusals, Verb
+from gpuconform_fixtures.faults.proxy import FaultProxy
+from gpuconform_fixtures.kubelet import Kubelet
+from gpuconform_fixtures.nodes import Nodes
+from gpuconform_fixtures.objects import merge_patch, name_of
+from gpuconform_fixtures.stage import KitError, Stage
+
+F = TypeVar("F")
+IMAGE = "gpuconform.invalid/never-pulled"
+
+
+class Unsupported(Exception):
+    """The target does not claim what this scenario is about."""
+
+
+class World(Waiting):
+    def __init__(
+        self,
+        harness: Harness,
+        stage: Stage,
+        judge: Judge,
+        seed: str,
+        pod_hooks: Sequence[Callable[["World", Obj], Obj]],
+    ) -> None:
+        super().__init__(stage, judge, harness.timing, harness.heartbeat, harness.implementation)
+        self.harness = harness
+        self.target = harness.target
+        self.gpu_resource = harness.needs.gpu_resource
+        """What `add_nodes` counts GPUs in."""
+        self.random = random.Random(seed)
+        self.cleanup = contextlib.ExitStack()
+        """Closed when the scenario is over, before its objects are deleted."""
+        self.nodes = Nodes(stage)
+        self.kubelet = Kubelet(stage, self.nodes)
+        self.cleanup.callback(self.nodes.close)
+        self.cleanup.callback(self.kubelet.stop)
+        self._refusals = Refusals(stage, harness.policies, self.timing.kit)
+        self._pod_hooks = pod_hooks
+        self._fixtures: dict[object, object] = {}
+        self._priority_classes: dict[tuple[int, bool], str] = {}
+        stage.record(POD, NODE)
+
+    @functools.cached_property
+    def namespace(self) -> str:
+        return self.stage.add_namespace("ns")
+
+    def fixture(self, kind: Callable[["World"], F]) -> F:
+        """The scenario's one fixture of this class."""
+        if kind not in self._fixtures:
+            self._fixtures[kind] = kind(self)
+        return cast(F, self._fixtures[kind])
+
+    def add_nodes(self, *, gpus: Sequence[int], **more: Any) -> list[Obj]:
+        """One node for each count. `labels`, `annotations` and `taints` go on all of them."""
+        return [self.nodes.add({self.gpu_resource: count}, **more) for count in gpus]
+
+    def pod(self, name: str, limits: Mapping[str, int | str] = {}, *, patch: Obj | None = None) -> Obj:
+        """A pod for the target's scheduler, confined to the scenario's nodes. It is not created yet."""
+        spec = {
+            "schedulerName": self.target.file.scheduler_name,
+            "containers": [self.container("main", limits)],
+            "nodeSelector": self.nodes.selector,
+            "tolerations": [self.nodes.toleration],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+        }
+        return merge_patch(POD.new(name, self.namespace, spec=spec), patch or {})
+
+    def container(self, name: str, limits: Mapping[str, int | str] = {}) -> Obj:
+        """Always asks for a little CPU, since some schedulers treat a pod with no requests as a case of its own."""
+        amounts = {"cpu": "10m", **{key: str(value) for key, value in limits.items()}}
+        template: Obj = next(iter(self.target.file.patch.pod.get("spec", {}).get("containers", ())), {})
+        return merge_patch({"image": IMAGE, **template}, {"name": name, "resources": {"limits": amounts}})
+
+    def submit(self, pod: Obj, *, wait: bool = True) -> Obj:
+        """Creates a single pod, with whatever the target's dialects need to schedule one."""
+        for hook in self._pod_hooks:
+            pod = hook(self, pod)
+        return self.stage.create(pod, wait=wait)
+
+    def plant(self, pod: Obj, node: Obj, annotations: Mapping[str, str] = {}) -> Obj:
+        """Creates a pod that no scheduler looks at, and binds it. Settle before relying on its being known."""
+        created = self.stage.create(merge_patch(pod, {"spec": {"schedulerName": "gpuconform-nobody"}}))
+        self.stage.bind(created, name_of(node), annotations)
+        return created
+
+    def priority_class(self, value: int, *, preempts: bool = True) -> str:
+        if (value, preempts) not in self._priority_classes:
+            name = self.stage.name(f"priority{value}{'' if preempts else '-never'}")
+            policy = "PreemptLowerPriority" if preempts else "Never"
+            self.stage.create(PRIORITY_CLASS.new(name, value=value, preemptionPolicy=policy))
+            self._priority_classes[value, preempts] = name
+        return self._priority_classes[value, preempts]
+
+    def refusing(self, obj: Obj, *verbs: Verb) -> contextlib.AbstractContextManager[None]:
+        """Refuses the implementation's `bind`, `delete`, `update`, `status` or `create` of one object."""
+        return self._refusals.refuse(obj, *verbs)
+
+    @property
+    def proxy(self) -> FaultProxy:
+        """For a scenario that is declared with `proxy=True`."""
+        if not self.harness.is_proxied:
+            raise KitError("The scenario uses the fault proxy, so it has to be declared with proxy=True.")
+        return self.harness.proxy
+
+    @contextlib.contextmanager
+    def stopped(self, role: str) -> Iterator[None]:
+        """Kills the programs of a role, and starts them again when the block ends."""
+        self.note_crash()
+        self.implementation.stop_role(role)
+        self.stage.journal.note("fault", action="on", fault=f"stop the {role}")
+        yield
+        self.stage.journal.note("fault", action="off", fault=f"stop the {role}")
+        self.implementation.start_role(role)
+        self._probe_latency = None  # the next probe may take as long as a first one
+
+    def restart(self, role: str) -> None:
+        self.note_crash()  # or the restart would hide it
+        self.stage.journal.note("fault", action="on", fault=f"restart the {role}")
+        self.implementation.restart_role(role)
+        self.stage.journal.note("fault", action="off", fault=f"restart the {role}")
+        self._probe_latency = None
+
+    def need_wait(self, seconds: float, what: str) -> None:
+        """Makes the scenario `not-run` if it would have to wait longer than the target allows."""
+        if seconds > self.timing.longest_wait:
+            self.not_run(f"It has to wait out {what}, {seconds:g} s. To run it, remove [timing] max-wait.")
+
+    def not_run(self, missing: str) -> NoReturn:
+        raise CannotStage(missing)
+
+    def unsupported(self, why: str) -> NoReturn:
+        raise Unsupported(why)

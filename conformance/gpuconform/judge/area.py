@@ -1,0 +1,16 @@
+"""The part of an area that judging a history needs. `engine.area.Area` adds the rest."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from gpuconform.config.area import AreaConfig
+from gpuconform.judge.conditions import Invariant
+
+
+class AreaRules(AreaConfig):
+    """An area's conditions need no list: importing their modules registers them."""
+
+    invariants: ClassVar[Sequence[Invariant]] = ()
+    """They judge every history, also of a target that lacks the area's table."""
+    status_fields: ClassVar[tuple[str, ...]] = ()
+    """Keys of an object's `status` whose changes are shown among the writes that led to a failure."""

@@ -1,0 +1,115 @@
+"""Options, collection and fixtures."""
+
+import contextlib
+import random
+import sys
+import types
+from typing import Any
+
+import pytest
+
+from gpuconform.config.options import TARGET_HELP, Options
+from gpuconform.config.requirements import select
+from gpuconform.engine import clusters
+from gpuconform.engine.fixture import Fixture
+from gpuconform.engine.registry import fixtures, installed_areas
+from gpuconform.engine.scenario import ATTRIBUTE, Scenario
+from gpuconform.engine.targets import load_target
+from gpuconform.engine.world import World
+from gpuconform.pytest_plugin.collection import scenario_of
+from gpuconform.pytest_plugin.reporter import Reporter
+from gpuconform.pytest_plugin.runner import SCENARIO, PytestRunner
+from gpuconform.report.text import printable
+from gpuconform_clusters import interrupts
+from gpuconform_clusters.children import die_with_parent
+from gpuconform_clusters.errors import BadInput
+
+_OPTIONS = pytest.StashKey[Options]()
+_RUNNER = pytest.StashKey[PytestRunner]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gpuconform")
+    group.addoption("--target", dest="gpuconform_target", help=TARGET_HELP)
+    Options.declare(group.addoption)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    worker = getattr(config, "workerinput", {}).get("workerid")
+    signals = contextlib.ExitStack()
+    config.add_cleanup(signals.close)
+    signals.enter_context(interrupts.caught())
+    try:
+        options = config.stash[_OPTIONS] = Options.parsed(config.option, config.option.gpuconform_target)
+        target = load_target(options.target, options.cluster, own_ids=True)
+        clusters.check_options(options, len(getattr(config.option, "tx", None) or ()))
+        if worker:
+            die_with_parent()
+        elif not (config.option.collectonly or config.option.help):
+            interrupts.enter(interrupts.STARTING)
+            config.pluginmanager.register(Reporter(config, options, target), "gpuconform-reporter")
+    except BadInput as error:
+        pytest.exit(printable(str(error)), returncode=2)
+    config.stash[_RUNNER] = PytestRunner(options, target, worker or "main")
+    config.pluginmanager.register(config.stash[_RUNNER], "gpuconform-runner")
+    areas = types.ModuleType("gpuconform-area-fixtures")
+    vars(areas).update({name: _as_pytest_fixture(each) for name, each in fixtures().items()})
+    config.pluginmanager.register(areas)
+    if config.option.pyargs and "gpuconform" in config.args:  # the suite includes the areas of other packages
+        others = [area for area in installed_areas() if not area.scenario_package.startswith("gpuconform.")]
+        config.args += [str(area.folder / "scenarios") for area in others]
+
+
+def _as_pytest_fixture(kind: type[Fixture]) -> object:
+    def get(world: World) -> Fixture:
+        return world.fixture(kind)
+
+    get.__doc__ = kind.__doc__ or sys.modules[kind.__module__].__doc__
+    return pytest.fixture(get, name=kind.fixture_name)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if scenarios := getattr(metafunc.function, ATTRIBUTE, None):
+        ids = ["-".join(filter(None, (each.requirement.id, each.case_name))) for each in scenarios]
+        metafunc.parametrize("_gpuconform_scenario", scenarios, ids=ids, indirect=True)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    options = config.stash[_OPTIONS]
+    for item in items:
+        if scenario := scenario_of(item):
+            item.stash[SCENARIO] = scenario
+    if options.only is not None:
+        ids = {item: item.stash[SCENARIO].requirement.id for item in items if SCENARIO in item.stash}
+        try:
+            chosen = select(options.only, dict.fromkeys(ids.values()))
+        except BadInput:
+            chosen = []  # the reporter says why
+        config.hook.pytest_deselected(items=[item for item in items if ids.get(item) not in chosen])
+        items[:] = [item for item in items if ids.get(item) in chosen]
+    if options.seed:
+        random.Random(options.seed).shuffle(items)
+    # Together and last, because going through the fault proxy takes a restart of the implementation.
+    items.sort(key=lambda item: SCENARIO in item.stash and item.stash[SCENARIO].proxy)
+
+
+@pytest.fixture(autouse=True)
+def _gpuconform_scenario(request: pytest.FixtureRequest) -> Scenario | None:
+    if SCENARIO not in request.node.stash:
+        return None
+    request.config.stash[_RUNNER].current_run().prepare()
+    return request.node.stash[SCENARIO]  # type: ignore[no-any-return]
+
+
+@pytest.fixture
+def case(_gpuconform_scenario: Scenario) -> Any:
+    """The value of the current case, for a scenario that is declared with `cases`."""
+    return _gpuconform_scenario.case
+
+
+@pytest.fixture
+def world(request: pytest.FixtureRequest, _gpuconform_scenario: Scenario | None) -> World:
+    """The scenario's nodes, pods and faults, and its ways to wait."""
+    if _gpuconform_scenario is None:
+        pytest.fail("a test that uses the kit's fixtures needs the decorator @requirement(...)", pytrace=False)
+    return request.config.stash[_RUNNER].current_run().world

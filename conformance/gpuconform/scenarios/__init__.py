@@ -1,1 +1,0 @@
-"""The scenarios, one or more for each requirement."""

@@ -1,1 +1,0 @@
-"""The target file: how a vendor describes an implementation."""
