@@ -1,19 +1,27 @@
 """Fixtures for the tests that need a real control plane."""
 
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from gpuconform.cli.main import main
-from gpuconform.engine.targets import load_target
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import started_cluster
+from gpuconform.engine.targets import load_target
+
+
+@pytest.fixture(scope="session", autouse=True)
+def hangups_reach_children():
+    """Under `nohup`, children would inherit that SIGHUP is ignored. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    """One local cluster for all tests of a worker. A `Lab` on it leaves only CRDs behind."""
+    """One local cluster for all tests of a worker. A `ScenarioRunner` on it leaves only CRDs behind."""
     with started_cluster(Options(out=tmp_path_factory.mktemp("cluster")), load_target("kube-scheduler")) as started:
         yield started
 

@@ -3,6 +3,7 @@
 import copy
 import itertools
 
+from gpuconform.engine.registry import installed_areas
 from gpuconform.engine.targets import load_target
 from gpuconform.judge.judge import Judge
 from gpuconform_clusters.kinds import NODE, POD
@@ -15,12 +16,12 @@ class Story:
     """Feeds a judge as a run would. Objects are returned, so that a later version can be made with `change`."""
 
     def __init__(self, requirement="GANG-02", target="reference"):
-        self.judge = Judge()
+        self.judge = Judge(installed_areas())
         self.view = self.judge.view
         self._seq = itertools.count()
         self._kinds = {}
-        areas = load_target(target).areas.model_dump(mode="json", by_alias=True, exclude_none=True)
-        self.note("header", schema=1, requirement=requirement, areas=areas)
+        areas = load_target(target).tables.for_header()
+        self.note("header", schema=2, requirement=requirement, areas=areas)
 
     def note(self, type_, /, **data):
         seq = next(self._seq)

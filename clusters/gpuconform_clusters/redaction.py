@@ -11,7 +11,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 BLANK = "[redacted]"
 SHORTEST = 4
@@ -25,6 +25,11 @@ _IDENTITIES = frozenset(
     resourceVersion phase status restartPolicy operator effect resources capacity allocatable""".split()  # noqa: SIM905
 )
 """Fields whose text the kit or the API server chose. A variable that equals one must not change a verdict."""
+_LEFT_IN_URLS = ("", "/", "!*'()", "$&+=:@", "$&+,;=", "$&+,/:;=@", ";,/?:@&=+$!*'()#")
+"""What the usual encoders of Python, Go and JavaScript leave as it is."""
+_GO_JSON = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
+_FREE_KEYS = ("labels", "annotations", "data", "nodeSelector", "matchLabels")
+_RESERVED_PREFIXES = ("gpuconform.io", "kubernetes.io")
 _AMOUNTS = ("resources", "capacity", "allocatable")
 _PROSE = ("text", "message", "error", "why")
 
@@ -91,15 +96,21 @@ class Secrets:
         return any(needle in json_text for needle in self._needles)
 
     def blank_data(self, data: Any, field: str = "") -> Any:
-        """JSON data. It is still judged afterwards, so keys, names and amounts lose only real credentials."""
+        """JSON data. It is still judged afterwards, so fields, names and amounts lose only real credentials."""
         if isinstance(data, dict):
             inside = field if field in _AMOUNTS else ""
-            return {self._in_names(key): self.blank_data(value, inside or key) for key, value in data.items()}
+            return {self._blank_key(key, field): self.blank_data(value, inside or key) for key, value in data.items()}
         if isinstance(data, list):
             return [self.blank_data(each, field) for each in data]
         if not isinstance(data, str):
             return data
         return (self._in_names if field in _IDENTITIES else self._in_prose if field in _PROSE else self._in_data)(data)
+
+    def _blank_key(self, key: str, field: str) -> str:
+        """A label's prefix stays, since a scenario may read it and a variable may well hold that domain."""
+        prefix, slash, name = self._in_names(key).rpartition("/")
+        is_free = field in _FREE_KEYS and not prefix.endswith(_RESERVED_PREFIXES)
+        return prefix + slash + (self._in_keys(name) if is_free else name)
 
     def _add(self, table: dict[str, str], value: str, shown: str) -> None:
         if value not in self._known:
@@ -113,6 +124,7 @@ class Secrets:
         in_data = {value: shown for value, shown in hidden.items() if len(value) >= _SHORTEST_IN_DATA}
         self._in_names = _Replacer(self._credentials)
         self._in_data = _Replacer(in_data | self._credentials)
+        self._in_keys = _Replacer({value: shown for value, shown in hidden.items() if len(value) >= _DISTINCTIVE})
         self._in_prose = _Replacer(hidden | self._credentials)
         hints = (*_SHAPE_HINTS, *hidden, *self._credentials)
         self._needles = [json.dumps(hint, ensure_ascii=False)[1:-1].encode() for hint in hints]
@@ -126,9 +138,13 @@ def _spellings(value: str) -> Iterator[str]:
     raw = os.fsencode(value)
     text = raw.decode(errors="replace")
     yield from (text, json.dumps(value)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], repr(value)[1:-1])
-    yield quote(raw, safe="")
+    yield json.dumps(text, ensure_ascii=False)[1:-1].translate(_GO_JSON)
+    yield from (quote_plus(raw), *(quote(raw, safe) for safe in _LEFT_IN_URLS))
     if len(value) >= _DISTINCTIVE:
-        yield base64.b64encode(raw).decode()
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            yield encode(raw).decode()
+            # Inside longer text, as in `user:password`: the characters that depend on the value alone.
+            yield from (encode(bytes(n) + raw).decode()[(8 * n + 5) // 6 : 8 * (n + len(raw)) // 6] for n in range(3))
         yield from (line.strip() for line in text.splitlines() if len(line.strip()) >= _DISTINCTIVE)
 
 

@@ -17,9 +17,9 @@ import pytest
 
 from gpuconform.cli.main import parser
 from gpuconform.config.load import bundled_targets
-from gpuconform.engine.targets import load_target
-from gpuconform.engine.registry import requirements
 from gpuconform.config.requirements import select
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.targets import load_target
 from gpuconform_clusters.errors import BadInput
 
 ROOT = Path(__file__).parents[2]

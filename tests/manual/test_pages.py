@@ -9,20 +9,19 @@ import pytest
 
 from gpuconform.cli.main import parser
 from gpuconform.config.deployment import Process
-from gpuconform.config.dialects import bundled_dialects
 from gpuconform.config.files import merged, validate
+from gpuconform.config.target import target_file_model
+from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.engine.targets import load_target
-from gpuconform.config.requirements import AREAS
-from gpuconform.engine.registry import requirements
-from gpuconform.config.target import TargetFile
-from gpuconform.config.timing import Timing
 from gpuconform_clusters.environment import PASSED_ON
 from gpuconform_clusters.placeholders import _NAMES
 from manual import requirements_page
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 GUIDE = (ROOT / "docs/testing-your-scheduler.md").read_text()
+TargetFile = target_file_model(installed_areas())
+Timing = TargetFile.model_fields["timing"].annotation
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -48,7 +47,7 @@ def test_links_lead_somewhere(page):
 
 def test_readme_lists_every_page_and_counts_the_requirements():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
     assert f"[{len(requirements())} requirements]" in readme
 
 
@@ -71,8 +70,8 @@ def test_guide_lists_the_variables_that_a_process_gets():
 
 def test_every_dialect_is_listed():
     text = (ROOT / "docs/dialects.md").read_text()
-    for area in AREAS:
-        assert f"| `{area}` | {', '.join(f'`{name}`' for name in bundled_dialects(area))} |" in text
+    for area in installed_areas():
+        assert f"| `{area.name}` | {', '.join(f'`{name}`' for name in area.bundled_dialects)} |" in text
 
 
 @each_page
@@ -80,7 +79,7 @@ def test_parts_of_target_files_are_valid(page):
     keys = {field.alias for field in TargetFile.model_fields.values()} - {"schema"}
     for data in map(tomllib.loads, blocks(page.read_text(), "toml")):
         if keys & data.keys():
-            base = {"name": "x", **{area: {"dialect": "x"} for area in AREAS}}
+            base = {"name": "x", **{area.name: {"dialect": "x"} for area in installed_areas()}}
             assert validate(TargetFile, merged(base, data), page).name
 
 

@@ -6,9 +6,10 @@ import re
 import pytest
 
 from gpuconform.config.options import Options
+from gpuconform.engine.plans import Plan, do
+from gpuconform.engine.registry import planners
 from gpuconform.engine.runner import ScenarioRunner
-from gpuconform.engine.plans import AREAS, Job, Plan, do
-from gpuconform.search.pool import run_job
+from gpuconform.search.jobs import Job, run_job
 from mutants.altered import altered_target, altered_target_file
 from mutants.hidden import HIDDEN
 from mutants.test_mutants import scenarios_of, told
@@ -18,8 +19,8 @@ def each(mutants):
     return pytest.mark.parametrize("hidden", mutants, ids=lambda hidden: hidden.name)
 
 
-def area_of(hidden):
-    return next(name for name, area in AREAS.items() if hidden.requirement.partition("-")[0] in area.families)
+def planner_of(hidden):
+    return next(planner for planner in planners().values() if hidden.requirement.partition("-")[0] in planner.families)
 
 
 def failed_in(folder):
@@ -30,14 +31,14 @@ def failed_in(folder):
 @pytest.mark.mutant
 @each(HIDDEN)
 def test_hidden_bug_passes_the_fixed_scenarios_and_is_caught(hidden, cluster, cli, tmp_path):
-    area, timing = area_of(hidden), {"deadline": 3, "startup": 20}
-    target = altered_target("reference", hidden.edits, roles={AREAS[area].steps.role}, **timing)
-    with Lab(Options(out=tmp_path / "fixed"), target, cluster, [AREAS[area].fixture]) as lab:
-        tries = [lab.decide(scenario)[-1] for scenario in scenarios_of(hidden.requirement)]
+    planner, timing = planner_of(hidden), {"deadline": 3, "startup": 20}
+    target = altered_target("reference", hidden.edits, roles={planner.fixture.role}, **timing)
+    with ScenarioRunner(Options(out=tmp_path / "fixed"), target, cluster, [planner.fixture.fixture_name]) as runner:
+        tries = [runner.run(scenario)[-1] for scenario in scenarios_of(hidden.requirement)]
         assert {tried.verdict for tried in tries} - {"unsupported"} == {"passed"}, told(tries, tmp_path)
         if hidden.steps:
-            plan = Plan(area, tuple(eval(f"do.{step}", {"do": do}) for step in hidden.steps.split("; ")))
-            tries = run_job(lab, Job(plan, hidden.requirement, "steps", plan.needs_proxy))
+            plan = Plan(planner, tuple(eval(f"do.{step}", {"do": do}) for step in hidden.steps.split("; ")))
+            tries = run_job(runner, Job(plan, hidden.requirement, "steps", plan.needs_proxy))
             assert tries[-1].verdict == "failed", told(tries, tmp_path)
             assert "crash" not in {finding.kind for finding in tries[-1].findings}
             return

@@ -46,13 +46,13 @@ def test_mutant_is_caught(mutant, cluster, tmp_path):
     roles = {role for each in own + neighbours for role in each.roles}
     roles |= {"scheduler"} if "device-plugin" in roles else set()
     target = altered_target(mutant.target, mutant.edits, roles=roles, deadline=mutant.deadline, startup=20)
-    drivers = {name for each in own + neighbours for name in each.drivers}
-    with Lab(Options(out=tmp_path), target, cluster, drivers) as lab:
-        tries = [lab.decide(each)[-1] for each in neighbours]
+    fixtures = {name for each in own + neighbours for name in each.fixtures}
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, fixtures) as runner:
+        tries = [runner.run(each)[-1] for each in neighbours]
         assert {each.verdict for each in tries} - {"unsupported"} == {"passed"}, told(tries, tmp_path)
         tries = []
         for scenario in own:
-            tries.append(lab.decide(scenario)[-1])
+            tries.append(runner.run(scenario)[-1])
             if tries[-1].verdict == "failed":
                 break
     kinds = {each.kind for each in tries[-1].findings if each.requirement == mutant.requirement}

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.engine.targets import load_target
 from gpuconform.config.options import Options
 from gpuconform.engine.scenario import catalogue
+from gpuconform.engine.targets import load_target
+from gpuconform.judge.results import Attempt, ScenarioResult
 from gpuconform.judge.verdicts import Finding, Verdict
 from gpuconform.report.build import ReportBuilder
-from gpuconform.judge.results import Attempt
-from gpuconform.judge.results import ScenarioResult
 from gpuconform.report.reading import load_report
 
 

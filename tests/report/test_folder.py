@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from gpuconform.engine.registry import requirements
 from gpuconform.report.folder import prepare_folder
 from gpuconform_clusters.errors import BadInput
 from gpuconform_clusters.outputs import LIST, own
@@ -80,3 +81,10 @@ def test_two_runs_do_not_share_a_folder(write, tmp_path):
     write()
     assert done.returncode == 2
     assert "another run is writing" in done.stderr
+
+
+def test_runs_that_judged_nothing_do_not_push_out_the_last_that_did(write, tmp_path):
+    write(skip=["GANG-02"], name="partial")
+    for _ in range(8):
+        write(skip=list(requirements()))
+    assert json.loads((tmp_path / "out/earlier/1/report.json").read_text())["implementation"]["name"] == "partial"

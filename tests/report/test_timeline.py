@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from gpuconform.engine.diagnosis import clues
+from gpuconform.engine.registry import installed_areas
 from gpuconform.judge.evidence import writes_before
 from gpuconform.judge.verdicts import Finding
 from gpuconform.report import page, timeline
@@ -59,7 +60,7 @@ def test_lost_claim_does_not_look_held(failure):
 
 def test_evidence_keeps_the_fault_and_drops_chatter(failure):
     result, history = failure("TXN-16")
-    lines = writes_before(result.finding, history)
+    lines = writes_before(result.finding, history, installed_areas())
     assert any("fault on: " in line and "gang1-2" in line for line in lines)
     assert any(line.endswith("Pod gang1-2 created with nvidia.com/gpu=1") for line in lines)
     assert not any("Running" in line for line in lines)

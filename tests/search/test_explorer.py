@@ -7,15 +7,17 @@ from threading import Barrier, Event, Thread
 import pytest
 
 from gpuconform.cli import explore
-from gpuconform.engine.plans import Job, Plan
-from gpuconform.judge.verdicts import Finding, Verdict
+from gpuconform.engine.plans import Plan
+from gpuconform.engine.registry import planners
 from gpuconform.judge.results import Attempt
+from gpuconform.judge.verdicts import Finding, Verdict
 from gpuconform.search.explore import Explorer
+from gpuconform.search.jobs import Job
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
 
 SHOULD, MUST, OTHER_MUST = "GANG-09", "GANG-03", "GANG-07"
-EMPTY = Plan("gangs", ())
+EMPTY = Plan(planners()["gangs"], ())
 
 
 def breaking(*requirements):
@@ -49,7 +51,7 @@ def failures_filed(tmp_path, monkeypatch):
         session.entries = lambda *_: []
         session.forget = lambda _: None
         session.add = lambda requirement, _, tries, *__: tries[-1].findings and filed.append(requirement)
-        pool, script = Pool(session.options, session.target, ["gangs"], 2), (answers, Event(), Barrier(2))
+        pool, script = Pool(session.options, session.target, [EMPTY.planner], 2), (answers, Event(), Barrier(2))
         for ours, theirs in (Pipe(), Pipe()):
             Thread(target=scripted_worker, args=(theirs, *script), daemon=True).start()
             pool._idle.append(ours)

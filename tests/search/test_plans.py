@@ -5,26 +5,27 @@ import itertools
 
 import pytest
 
+from gpuconform.engine.plans import Plan, do
+from gpuconform.engine.registry import planners
 from gpuconform.engine.targets import load_target
-from gpuconform.engine.plans import AREAS, Plan, do
 from gpuconform.search.generate import plans
 from gpuconform.search.shrink import Shrinker
 from gpuconform.search.sweep import fault_points
 
 
 def some(target, area, seed=0, count=20):
-    return list(itertools.islice(plans(load_target(target), area, seed), count))
+    return list(itertools.islice(plans(load_target(target), planners()[area], seed), count))
 
 
 def test_a_seed_repeats_its_plans():
     assert some("reference", "gangs", 1, 10) == some("reference", "gangs", 1, 10) != some("reference", "gangs", 2, 10)
 
 
-@pytest.mark.parametrize("area", AREAS)
+@pytest.mark.parametrize("area", planners())
 def test_each_step_is_a_call_that_its_class_takes_and_is_saved_as_that_call(area):
     for plan in some("reference", area):
         for step in plan.steps:
-            inspect.signature(getattr(AREAS[area].steps, step.verb)).bind(None, *step.args, **step.keywords)
+            inspect.signature(getattr(planners()[area].steps, step.verb)).bind(None, *step.args, **step.keywords)
             assert eval(f"do.{step}") == step
         compile(plan.as_scenario("GANG-03", "it", "a story\nof two lines"), "saved", "exec")
 
@@ -41,7 +42,7 @@ def test_shrinking_keeps_only_what_the_failure_needs():
         return "kill" in str(plan) and any(each.verb == "gang" and each.args[1] >= 3 for each in plan.steps)
 
     steps = (do.node("n1", 6), do.pods("p", 2, on="n1"), do.check(), do.gang("g", 5, gpus=2), do.end("p"))
-    shrinker = Shrinker(Plan("gangs", (*steps, do.fault("kill"), do.cordon("n1"), do.top_up())))
+    shrinker = Shrinker(Plan(planners()["gangs"], (*steps, do.fault("kill"), do.cordon("n1"), do.top_up())))
     while plan := shrinker.candidate():
         shrinker.learn(plan, plan if fails(plan) else None)
     assert str(shrinker.failing[-1]) == 'gang("g", 3); fault("kill")'

@@ -3,9 +3,10 @@
 import pytest
 
 from gpuconform.config.options import Options
+from gpuconform.engine.plans import Plan, do
+from gpuconform.engine.registry import planners
 from gpuconform.engine.runner import ScenarioRunner
-from gpuconform.engine.plans import Job, Plan, do
-from gpuconform.search.pool import run_job
+from gpuconform.search.jobs import Job, run_job
 from mutants import Edit
 from mutants.altered import altered_target
 
@@ -17,8 +18,10 @@ HANGS = Edit("plugin.node", "        with self._one_call:\n", "        time.slee
 
 def outcome(cluster, out, steps, edits=(), deadline=12):
     target = altered_target("reference", edits, roles={"device-plugin"}, deadline=deadline, startup=120, stall=120)
-    with Lab(Options(out=out), target, cluster, ["plugin"]) as lab:
-        return run_job(lab, Job(Plan("plugin", (do.node("n", 1), *steps)), "HAND-03", "steps", proxy=True))[-1]
+    with ScenarioRunner(Options(out=out), target, cluster, ["plugin"]) as runner:
+        return run_job(
+            runner, Job(Plan(planners()["plugin"], (do.node("n", 1), *steps)), "HAND-03", "steps", proxy=True)
+        )[-1]
 
 
 @pytest.mark.parametrize("steps", [BETWEEN_TWO_CALLS, BEFORE_THE_CALL, BEFORE_A_STRAY])

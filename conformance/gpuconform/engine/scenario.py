@@ -14,6 +14,7 @@ from gpuconform.engine.registry import fixtures, installed_areas, requirements
 F = TypeVar("F", bound=Callable[..., None])
 ATTRIBUTE = "gpuconform_scenarios"
 NEEDS = ("restart", "held-kubelet", "chosen-cards")
+_NEVER_RUN = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 DECLARED: list["Scenario"] = []
 """Every scenario that has been imported, to find those that pytest overlooks."""
 
@@ -77,9 +78,13 @@ def requirement(
         raise ValueError(f"{id}: level is MUST or SHOULD, and area is one of {', '.join(areas)}.")
     if isinstance(needs, str) or not set(needs) <= set(NEEDS):
         raise ValueError(f"{id}: needs is a list of some of {', '.join(NEEDS)}.")
+    if cases is not None and not cases:
+        raise ValueError(f"{id}: cases is empty, so nothing would be checked.")
     chosen = known or Requirement(id, level, CORE, "", summary, area)
 
     def decorate(function: F) -> F:
+        if any(test(function) for test in _NEVER_RUN):
+            raise ValueError(f"{id}: {function.__name__} has to be a plain function, with no `async` and no `yield`.")
         scenarios = [
             Scenario(chosen, function, name, case, proxy, needs, outlasts)
             for name, case in (cases or {"": None}).items()

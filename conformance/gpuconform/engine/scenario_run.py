@@ -143,7 +143,8 @@ class ScenarioRun:
         elif isinstance(error, KeyboardInterrupt):
             note("trouble", message="The run was interrupted.")
         else:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
+            frames = traceback.extract_tb(error.__traceback__)
+            frame = [each for each in frames if not {"_pytest", "pluggy"} & {*Path(each.filename).parts}][-1]
             where = f"{Path(frame.filename).name}, line {frame.lineno}"
             if isinstance(error, AssertionError) and not _is_the_kits(frame.filename):
                 note("assertion", message=f"the scenario's assertion at {where} failed: {text or frame.line}")

@@ -4,6 +4,7 @@ import contextlib
 import random
 import sys
 import types
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -66,6 +67,15 @@ def _as_pytest_fixture(kind: type[Fixture]) -> object:
 
     get.__doc__ = kind.__doc__ or sys.modules[kind.__module__].__doc__
     return pytest.fixture(get, name=kind.fixture_name)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    """A file that exits as it is imported cannot be loaded, like any other that raises."""
+    try:
+        return (yield)
+    except SystemExit:
+        return pytest.CollectReport(collector.nodeid, "failed", "E it calls sys.exit as it is imported", [])
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -20,6 +20,7 @@ from gpuconform.report.text import explain
 from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.redaction import SECRETS
+from gpuconform_fixtures.stage import KitError
 
 SCENARIO = pytest.StashKey[Scenario]()
 PROPERTY = "gpuconform"
@@ -74,7 +75,7 @@ class PytestRunner:
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
         try:
             yield
-        except (Exception, ScenarioOver, pytest.skip.Exception) as error:
+        except (Exception, SystemExit, ScenarioOver, pytest.skip.Exception) as error:
             if not self._end(error):
                 raise
             pytest.skip("the scenario ended during its set-up")
@@ -83,7 +84,7 @@ class PytestRunner:
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         try:
             yield
-        except (Exception, ScenarioOver, pytest.skip.Exception, pytest.fail.Exception) as error:
+        except (Exception, SystemExit, ScenarioOver, pytest.skip.Exception, pytest.fail.Exception) as error:
             if not self._end(error):
                 raise
         else:
@@ -99,6 +100,8 @@ class PytestRunner:
             error = CannotStage(error.msg)
         elif isinstance(error, pytest.fail.Exception):
             error = AssertionError(error.msg).with_traceback(error.__traceback__)
+        elif isinstance(error, pytest.FixtureLookupError):
+            error = KitError(f"The scenario takes the argument {error.argname}, and there is no such fixture.")
         if run:
             try:
                 self._ended = run.end(error)

@@ -121,13 +121,15 @@ def _set_aside(out: Path) -> None:
 
 
 def _prune(earlier: Path) -> None:
-    """The last whole run stays however many partial ones follow, and so does the last that reached a verdict."""
+    """However many runs follow, the last whole one stays, and the last with a verdict, whole or not."""
     folders = [each for each in _numbered(earlier) if not each.is_symlink() and (each / LIST).is_file()]
     if len(folders) <= KEPT:
         return
-    whole = {folder: report for folder in folders if (report := _report_in(folder)) and report.is_whole}
-    decided = [folder for folder, report in whole.items() if report.exit_status in (0, 1)]
-    for folder in set(folders[:-KEPT]) - {*list(whole)[-1:], *decided[-1:]}:
+    reports = {folder: report for folder in folders if (report := _report_in(folder))}
+    whole = [folder for folder, report in reports.items() if report.is_whole]
+    judged = [folder for folder, report in reports.items() if any(each.is_judged for each in report.results)]
+    decided = [folder for folder in whole if reports[folder].exit_status in (0, 1)]
+    for folder in set(folders[:-KEPT]) - {*whole[-1:], *judged[-1:], *decided[-1:]}:
         ours = [*_unedited(folder), folder / LIST]
         for path in ours:
             path.unlink()

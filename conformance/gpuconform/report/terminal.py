@@ -74,7 +74,11 @@ class Terminal:
         if last.history and last.verdict != Verdict.UNSUPPORTED:
             count = f"[{self._done:{len(str(self._total))}}/{self._total}]"
             line = f"{count} {result.requirement:<9}{last.verdict:<13}{last.seconds:5.1f} s  {result.name}"
-            self.say(line + ("  (second try)" if len(result.tries) > 1 else ""), _STYLES.get(last.verdict, ""))
+            others = {each.requirement: None for each in last.findings if each.scenario or each.kind == "invariant"}
+            line += f"  (but it shows a failure of {', '.join(others)})" * (
+                last.verdict == Verdict.PASSED and bool(others)
+            )
+            self.say(line + "  (second try)" * (len(result.tries) > 1), _STYLES.get(last.verdict, ""))
 
     def finish(self, report: Report) -> None:
         if self._console.is_terminal:

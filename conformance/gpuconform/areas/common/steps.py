@@ -41,7 +41,8 @@ def step(method: Callable[Concatenate[S, P], None]) -> Callable[Concatenate[S, P
 class Steps:
     """Use as a context manager. The end of the block is a `check`."""
 
-    area: ClassVar[str]
+    area: ClassVar[str] = ""
+    """Its features `restart` and `api-faults` say whether progress is owed after a fault."""
     role: ClassVar[str] = "scheduler"
 
     def __init__(self, world: World) -> None:

@@ -1,0 +1,1 @@
+"""A toy area: a server gives each Licence one of a few slots."""

@@ -1,0 +1,122 @@
+"""Controllers that differ from the reference and are still right, against a real API server.
+
+Each runs a few telling scenarios here, and all of them with `nox -s mutants`.
+"""
+
+import dataclasses
+
+import pytest
+
+from gpuconform.areas.claims.area import AREA
+from gpuconform.config.dialects import load_dialect
+from gpuconform.config.options import Options
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import catalogue
+from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
+from mutants import Edit
+from mutants.altered import altered_target
+from mutants.claims import OTHER_POLICY
+
+SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims"]
+LAG = 0.6
+"""Longer than a settle would take if its probes did not wait for the lagging kind."""
+
+
+def controller(edits=(), **timing):
+    return altered_target("reference", list(edits), roles={"controller"}, **timing)
+
+
+def later_names():
+    target = controller([Edit("claims.main", 'default="cozystack"', 'default="cozystack-next"')])
+    dialect = load_dialect(AREA, AREA.table(dialect="cozystack-next"), target.path)
+    return dataclasses.replace(target, areas=target.areas.model_copy(update={"claims_dialect": dialect}))
+
+
+def lagging(plural):
+    """Acts on its cache of one kind, whose every event arrives late."""
+    late = f"""
+        import queue
+        line = queue.SimpleQueue()
+        def pump():
+            for event in self._client.watch(self._path, resourceVersion=self._version, **self._query):
+                line.put((time.time() + {LAG} * self._path.endswith("/{plural}"), event))
+        threading.Thread(target=pump, daemon=True).start()
+        for due, event in iter(line.get, None):
+            time.sleep(max(0, due - time.time()))"""
+    watch = "\n        for event in self._client.watch(self._path, resourceVersion=self._version, **self._query):"
+    cached = f'cached[plural] if plural == "{plural}" else self._list(plural)'
+    return controller([Edit("kube", watch, late), Edit("claims.main", "self._list(plural) for", f"{cached} for")])
+
+
+def problems(cluster, out, target, scenarios):
+    assert scenarios
+    with ScenarioRunner(Options(out=out), target, cluster, {"claims"}) as runner:
+        tries = [(each, runner.run_once(each)) for each in scenarios]
+    return [
+        f"{scenario.requirement.id} {scenario.name}: {found.verdict}: {found.message} {found.findings}"
+        for scenario, found in tries
+        if found.verdict != "passed" or found.findings
+    ]
+
+
+def first_of(*ids):
+    return [next(each for each in SCENARIOS if each.requirement.id == id_) for id_ in ids]
+
+
+def few_or_all(name, target, *ids, level=""):
+    whole = [each for each in SCENARIOS if level in ("", each.requirement.level)]
+    return [
+        pytest.param(target, first_of(*ids), id=name),
+        pytest.param(target, whole, id=f"{name}-whole", marks=pytest.mark.mutant),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "scenarios"),
+    [
+        *few_or_all("later-names", later_names, "GATE-05", "DEL-01"),
+        *few_or_all("other-policy", lambda: controller(OTHER_POLICY), "SET-04", "CAP-02", level="MUST"),
+        pytest.param(lambda: lagging("virtualmachines"), first_of("SET-04"), id="lagging-vms"),
+        pytest.param(lambda: lagging("pods"), first_of("CAP-04"), id="lagging-pods"),
+    ],
+)
+def test_right_controller_is_accused_of_nothing(cluster, tmp_path, target, scenarios):
+    assert problems(cluster, tmp_path, target(), scenarios) == []
+
+
+@pytest.fixture
+def denying_admission(cluster):
+    """Denies an order that its class's status has no room for."""
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["gpuclaims"], "operations": ["CREATE"]}
+    fits = "!has(params.metadata.deletionTimestamp) && object.spec.count <= params.?status.?maxFreePerNode.orValue(0)"
+    policy = {
+        "paramKind": {"apiVersion": "gpu.cozystack.io/v1alpha1", "kind": "GPUClass"},
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": f"params.metadata.name != object.spec.className || {fits}"}],
+    }
+    params = {"selector": {}, "parameterNotFoundAction": "Deny"}
+    binding = {"policyName": "orders", "paramRef": params, "validationActions": ["Deny"]}
+    created = [
+        cluster.api.create(POLICY.new("orders", spec=policy)),
+        cluster.api.create(POLICY_BINDING.new("orders", spec=binding)),
+    ]
+    yield
+    for obj in created:
+        cluster.api.delete(obj)
+
+
+@pytest.mark.mutant
+@pytest.mark.usefixtures("denying_admission")
+def test_admission_may_deny_an_order_that_does_not_fit(cluster, tmp_path):
+    scenarios = first_of("CAP-01", "CAP-02", "CAP-03", "ORD-01", "ORD-02", "ORD-03", "DEL-01", "DEL-02")
+    assert problems(cluster, tmp_path, controller(), scenarios) == []
+    assert any('"type":"denied"' in path.read_text() for path in tmp_path.glob("histories/*"))
+
+
+def test_a_grace_past_max_wait_is_backdated_or_not_run(cluster, tmp_path):
+    long_grace = Edit("claims.main", "lost=options.lost_grace", "lost=300")
+    target = controller([long_grace], lost_capacity_grace=300, max_wait=60)
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
+        backdated, waited_out = map(runner.run_once, first_of("NODE-02", "NODE-03"))
+    assert (backdated.verdict, waited_out.verdict) == ("passed", "not-run")
+    assert "300 s. To run it, remove [timing] max-wait" in waited_out.message

@@ -1,0 +1,110 @@
+"""Slow implementations, stalled clusters and crashes get the verdict that they deserve."""
+
+import os
+import signal
+import threading
+
+import pytest
+
+from gpuconform import is_bound
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import Scenario, catalogue
+from gpuconform_clusters.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS
+from mutants import all_mutants
+from mutants.altered import altered_target
+from mutants.slow import SLOW
+
+
+@pytest.fixture
+def runner_of(cluster, tmp_path):
+    def runner(edits=(), **timing):
+        target = altered_target("reference", edits, roles={"scheduler"}, **timing)
+        return ScenarioRunner(Options(out=tmp_path), target, cluster, ["gangs"])
+
+    return runner
+
+
+def first_scenario(requirement):
+    return next(each for each in catalogue() if each.requirement.id == requirement)
+
+
+def as_scenario(function):
+    return Scenario(requirements()["GANG-01"], function)
+
+
+def test_a_slow_scheduler_passes_with_the_usual_timing(runner_of):
+    with runner_of(SLOW) as runner:
+        tried = runner.run_once(first_scenario("GANG-02"))
+    assert (tried.verdict, tried.findings) == ("passed", [])
+
+
+def test_a_slow_scheduler_with_a_bug_is_still_caught(runner_of):
+    bug = next(each for each in all_mutants() if each.requirement == "GANG-02")
+    with runner_of(SLOW + bug.edits) as runner:
+        assert runner.run_once(first_scenario("GANG-02")).verdict == "failed"
+
+
+def test_a_miss_while_the_api_server_is_suspended_does_not_fail(runner_of, cluster):
+    pid = cluster.servers[1].pid
+
+    def suspends(world):
+        pod = world.submit(world.pod("has-no-node"))
+        os.kill(pid, signal.SIGSTOP)
+        threading.Timer(2.5, os.kill, (pid, signal.SIGCONT)).start()
+        world.eventually(is_bound(pod))
+
+    with runner_of(deadline=1, startup=60) as runner:
+        tried = runner.run_once(as_scenario(suspends))
+    assert tried.verdict == "inconclusive"
+    assert "stalled" in tried.message
+
+
+def test_a_crash_belongs_to_its_scenario_and_the_next_starts_afresh(runner_of):
+    def crashes(world, gangs):
+        os.kill(world.implementation.children()[0].pid, signal.SIGSEGV)
+        world.add_nodes(gpus=[2])
+        world.eventually(gangs.submit(size=2).is_admitted)
+
+    with runner_of(stall=60) as runner:
+        crashed, after = runner.run_once(as_scenario(crashes)), runner.run_once(first_scenario("GANG-01"))
+    assert (crashed.verdict, crashed.findings[0].kind, after.verdict) == ("failed", "crash", "passed")
+
+
+def test_only_an_inconclusive_scenario_is_repeated(runner_of):
+    def misses(how):
+        return as_scenario(lambda world: getattr(world, how)(is_bound(world.submit(world.pod("has-no-node")))))
+
+    with runner_of(deadline=0.2, startup=60, stall=60) as runner:
+        assert [each.verdict for each in runner.run(misses("eventually"))] == ["failed"]
+        assert [each.verdict for each in runner.run(misses("control"))] == ["inconclusive"] * 2
+
+
+def test_a_scenario_leaves_nothing_behind_not_even_with_finalizers(runner_of, cluster):
+    def litters(world, gangs):
+        (node,) = world.add_nodes(gpus=[1])
+        world.priority_class(5)
+        world.stage.patch(node, {"metadata": {"finalizers": ["example.test/hold"]}})
+        held = world.pod("held", patch={"metadata": {"finalizers": ["example.test/hold"]}})
+        world.eventually(is_bound(world.submit(held)))
+
+    with runner_of() as runner:
+        assert runner.run_once(as_scenario(litters)).verdict == "passed"
+        objects = [
+            obj["metadata"] for kind in (POD, NODE, NAMESPACE, PRIORITY_CLASS) for obj in cluster.api.items(kind)
+        ]
+    assert [each for each in objects if each.get("namespace", each["name"]).startswith(f"{runner.harness.id}-")] == []
+
+
+def test_a_refused_binding_stays_refused_until_it_is_lifted(runner_of):
+    def refuses(world, gangs):
+        world.add_nodes(gpus=[1])
+        with world.refusing(world.pod("a"), "bind"):
+            pod = world.submit(world.pod("a"))
+            with world.never(is_bound(pod)):
+                world.eventually(is_bound(world.submit(world.pod("b"))))
+        world.eventually(is_bound(pod))
+
+    with runner_of() as runner:
+        assert runner.run_once(as_scenario(refuses)).verdict == "passed"
