@@ -7,10 +7,10 @@ import pkgutil
 import pytest
 
 import mutants
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.requirements import requirements
-from gpuconform.scenario import catalogue
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import catalogue
 from gpuconform_reference import fields
 from gpuconform_reference.scheduler import objects
 from mutants import Replacement, all_mutants, replaces
@@ -75,13 +75,13 @@ def test_mutant_is_caught(mutant, cluster, tmp_path):
     roles = {role for each in own + neighbours for role in each.roles}
     roles |= {"scheduler"} if "device-plugin" in roles else set()
     target = altered_target(mutant.target, mutant.replacements, roles=roles, deadline=mutant.deadline, startup=20)
-    drivers = {name for each in own + neighbours for name in each.drivers}
-    with Lab(Options(out=tmp_path), target, cluster, drivers) as lab:
-        tries = [lab.decide(each)[-1] for each in neighbours]
+    fixtures = {name for each in own + neighbours for name in each.fixtures}
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, fixtures) as runner:
+        tries = [runner.run(each)[-1] for each in neighbours]
         assert {each.verdict for each in tries} - {"unsupported"} == {"passed"}, told(tries, tmp_path)
         tries = []
         for scenario in own:
-            tries.append(lab.decide(scenario)[-1])
+            tries.append(runner.run(scenario)[-1])
             if tries[-1].verdict == "failed":
                 break
     kinds = {each.kind for each in tries[-1].findings if each.requirement == mutant.requirement}

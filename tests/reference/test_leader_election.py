@@ -6,10 +6,10 @@ This is no requirement, because most schedulers exit at that point, which the ki
 import pytest
 
 from gpuconform import is_bound
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.requirements import requirements
-from gpuconform.scenario import Scenario
+from gpuconform.config.options import Options
+from gpuconform.engine.registry import requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import Scenario
 from gpuconform_fixtures.faults.rules import Rule, writes
 from mutants.altered import altered_target
 from mutants.others import checks_the_lease_only_before_the_first_try
@@ -39,7 +39,9 @@ def lease_runs_out_while_a_binding_is_retried(world, gangs):
 )
 def test_a_binding_is_not_retried_after_the_lease_has_run_out(cluster, tmp_path, replacements, verdict):
     target = altered_target("reference-pfnet", replacements, roles={"scheduler"}, startup=60)
-    with Lab(Options(out=tmp_path), target, cluster, ["gangs"]) as lab:
-        tried = lab.run(Scenario(requirements()["GANG-01"], lease_runs_out_while_a_binding_is_retried, proxy=True))
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, ["gangs"]) as runner:
+        tried = runner.run_once(
+            Scenario(requirements()["GANG-01"], lease_runs_out_while_a_binding_is_retried, proxy=True)
+        )
     assert tried.verdict == verdict, tried.message
     assert {finding.kind for finding in tried.findings} <= {"violation"}

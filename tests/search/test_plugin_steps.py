@@ -2,10 +2,11 @@
 
 import pytest
 
-from gpuconform.lab import Lab
-from gpuconform.options import Options
-from gpuconform.search.plans import Job, Plan, do
-from gpuconform.search.pool import run_job
+from gpuconform.config.options import Options
+from gpuconform.engine.plans import Plan, do
+from gpuconform.engine.registry import planners
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.search.jobs import Job, run_job
 from mutants.altered import altered_target
 from mutants.others import never_answers
 
@@ -16,8 +17,10 @@ BEFORE_A_STRAY = (do.fault("break"), do.stray("p", 1))
 
 def outcome(cluster, out, steps, edits=(), deadline=12):
     target = altered_target("reference", edits, roles={"device-plugin"}, deadline=deadline, startup=120, stall=120)
-    with Lab(Options(out=out), target, cluster, ["plugin"]) as lab:
-        return run_job(lab, Job(Plan("plugin", (do.node("n", 1), *steps)), "HAND-03", "steps", proxy=True))[-1]
+    with ScenarioRunner(Options(out=out), target, cluster, ["plugin"]) as runner:
+        return run_job(
+            runner, Job(Plan(planners()["plugin"], (do.node("n", 1), *steps)), "HAND-03", "steps", proxy=True)
+        )[-1]
 
 
 @pytest.mark.parametrize("steps", [BETWEEN_TWO_CALLS, BEFORE_THE_CALL, BEFORE_A_STRAY])
