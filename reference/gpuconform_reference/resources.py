@@ -14,11 +14,12 @@ Amounts = dict[str, int]
 
 Role = Literal["init", "sidecar", "app"]
 UNIT = 1000
+LARGEST = 2**63 - 1
 
 
 def parse(quantities: Mapping[str, str] | None) -> Amounts:
-    """Quantities that the API server has validated, rounded up."""
-    return {name: math.ceil(parse_quantity(quantity) * UNIT) for name, quantity in (quantities or {}).items()}
+    """Quantities that the API server has validated, rounded up and capped as Kubernetes does."""
+    return {name: math.ceil(min(parse_quantity(text), LARGEST) * UNIT) for name, text in (quantities or {}).items()}
 
 
 def whole(total: Amounts, resource: str) -> int:

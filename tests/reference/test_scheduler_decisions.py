@@ -359,7 +359,15 @@ def test_a_gated_member_does_not_count():
 
 @pytest.mark.parametrize(
     ("quantity", "expected"),
-    [("1", 1000), ("250m", 250), ("1u", 1), ("1.5Ki", 1536000), ("2e3", 2000000), ("1E", 10**21)],
+    [
+        ("1", 1000),
+        ("250m", 250),
+        ("1u", 1),
+        ("1.5Ki", 1536000),
+        ("2e3", 2000000),
+        ("1E", 10**21),
+        ("1e9999999", (2**63 - 1) * 1000),
+    ],
 )
 def test_quantities(quantity, expected):
     assert parse({"x": quantity}) == {"x": expected}
