@@ -180,8 +180,13 @@ class Api:
         if self.lost:
             raise ApiError(0, self.lost)
         headers = {"Accept": "application/json, */*", "Content-Type": content_type}
-        method, url, headers, _, _ = self._client.param_serialize(
-            method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
+        method, url, headers, body, _ = self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params=headers,
+            body=body,
+            auth_settings=["BearerToken"],
         )
         SECRETS.add_credential(headers.get("authorization", "").rpartition(" ")[2])
         try:

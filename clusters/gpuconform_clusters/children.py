@@ -84,8 +84,8 @@ class Workspace:
             reservation = socket.socket(socket.AF_UNIX)
             try:
                 reservation.bind(f"\0gpuconform-port-{port}")
-                with socket.socket() as trial:
-                    trial.bind(("127.0.0.1", port))
+                with socket.socket() as candidate:
+                    candidate.bind(("127.0.0.1", port))
             except OSError:
                 reservation.close()
                 continue

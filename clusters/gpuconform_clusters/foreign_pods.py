@@ -43,11 +43,16 @@ def install_guard(api: Api, run: str, timeout: float) -> bool:
         if error.status not in (403, 404):
             raise
         return False
-    trial = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "trial"}, "target": {"name": f"{run}-trial"}}
+    dry_run = {
+        "apiVersion": "v1",
+        "kind": "Binding",
+        "metadata": {"name": "dry-run"},
+        "target": {"name": f"{run}-dry-run"},
+    }
     deadline = time.monotonic() + timeout
     while time.monotonic() < deadline:
         try:
-            api.request("POST", POD.path("trial", run, "binding"), trial, dryRun="All")
+            api.request("POST", POD.path("dry-run", run, "binding"), dry_run, dryRun="All")
         except ApiError as error:
             if _MESSAGE in str(error):
                 return True

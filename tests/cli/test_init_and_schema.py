@@ -19,8 +19,9 @@ ROOT = Path(__file__).parents[2]
 KIT, V1 = ROOT / "conformance/gpuconform", ROOT / "tests/samples/v1"
 JOB = ".github/workflows/gpuconform.yml"
 AREAS = {area.name: area for area in installed_areas()}
+EXAMPLES = [ROOT / f"examples/{name}/gpuconform.toml" for name in ("acme", "tandem")]
 FILES = {
-    "target": [*KIT.glob("targets/*.toml"), *ROOT.glob("examples/*/gpuconform.toml"), V1 / "target.toml"],
+    "target": [*KIT.glob("targets/*.toml"), *EXAMPLES, V1 / "target.toml"],
     **{f"{area}-dialect": [*AREAS[area].bundled_dialects.values(), V1 / f"{area}-dialect.toml"] for area in AREAS},
 }
 

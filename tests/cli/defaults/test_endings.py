@@ -147,7 +147,7 @@ def test_a_user_with_no_home_is_told_where_to_put_the_cache(tmp_path):
 
 LOSES_ITS_INTERRUPT = """
 import signal, sys, time
-from gpuconform.cli import main
+from gpuconform.cli.main import main
 from gpuconform.search import pool
 
 def deaf(runner, job):
@@ -159,7 +159,7 @@ sys.exit(main(sys.argv[1:]))
 """
 SLOW_TO_START = """
 import sys, time
-from gpuconform.cli import main
+from gpuconform.cli.main import main
 from gpuconform.search import generate
 
 examples, generate._examples = generate._examples, lambda *arguments: time.sleep(1) or examples(*arguments)
