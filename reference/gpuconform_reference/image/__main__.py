@@ -11,6 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import platformdirs
+
 PACKAGE = Path(__file__).parent.parent
 REQUIREMENTS = ("grpcio>=1.70", "kubernetes>=37", "nvidia-ml-py>=12", "protobuf>=5.29", "tenacity>=9")
 FOR_THE_IMAGE = (
@@ -21,7 +23,7 @@ FOR_THE_IMAGE = (
 
 
 def gather_wheels() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuconform"
+    cache = platformdirs.user_cache_path("gpuconform")
     wheels = cache / f"wheels-{hashlib.sha256(repr((REQUIREMENTS, FOR_THE_IMAGE)).encode()).hexdigest()[:12]}"
     if not wheels.exists():
         cache.mkdir(parents=True, exist_ok=True)

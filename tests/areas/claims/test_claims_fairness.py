@@ -10,6 +10,7 @@ import pytest
 from gpuconform.areas.claims.area import AREA
 from gpuconform.config.dialects import load_dialect
 from gpuconform.config.options import Options
+from gpuconform.config.tables import Tables
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
 from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
@@ -25,8 +26,9 @@ def controller(edits=(), **timing):
 
 def later_names():
     target = controller([legal.speaks_the_later_names])
-    dialect = load_dialect(AREA, AREA.table(dialect="cozystack-next"), target.path)
-    return dataclasses.replace(target, areas=target.areas.model_copy(update={"claims_dialect": dialect}))
+    section = AREA.table(dialect="cozystack-next")
+    tables = Tables({"claims": section}, {"claims": load_dialect(AREA, section, target.path)})
+    return dataclasses.replace(target, tables=tables, areas=(AREA,))
 
 
 def lagging(sees_late):
