@@ -33,6 +33,16 @@ def kit(cli, site_packages, tmp_path):
     return lambda *arguments, path=site_packages: cli(*arguments, env=os.environ | {"PYTHONPATH": str(path)})
 
 
+@pytest.fixture
+def edited(site_packages, tmp_path):
+    def copy_with(file, old, new):
+        path = shutil.copytree(site_packages, tmp_path / "edited") / "gpuconform_licences" / file
+        path.write_text(path.read_text().replace(old, new))
+        return tmp_path / "edited"
+
+    return copy_with
+
+
 def judged_in(folder):
     report = json.loads((folder / "gpuconform-report/report.json").read_text())
     return {each["requirement"]: each for each in report["results"] if each["verdict"] != "unsupported"}
@@ -94,14 +104,37 @@ def test_explore_finds_the_bug_with_its_steps_and_saves_a_scenario_that_fails_ag
     [
         ("area.py", "AREA = ", "import absent\nAREA = ", "area:AREA: cannot be loaded: ModuleNotFoundError"),
         ("area.py", "LicenceArea()", "LicenceArea", "should be an instance of a subclass of Area"),
-        ("area.py", 'name = "licences"', 'name = "timing"', "the table timing is defined by the kit, and again by"),
+        ("area.py", "invariants =", "invariant =", "invariant: is not read; did you mean 'invariants'?"),
+        ("area.py", "twice,)", "twice)", "invariants: should be a tuple of Invariant"),
+        ("area.py", 'server",)', 'server")', "roles: should be a tuple of str"),
+        ("area.py", "    timing =", "    dialect = timing =", "table: should be a subclass of DialectSection"),
+        ("checks.py", '"LIC-02"', '"LIC-2"', "invariants: there is no requirement 'LIC-2'; did you mean 'LIC-02'?"),
+        ("fixture.py", "fixture_name = area =", "fixture_name =", "Licences.area should be 'licences'"),
+        ("fixture.py", "grant_delay: ", "deadline: ", "the timing key deadline is defined by the kit, and again by"),
+        ("scenarios/test_licences.py", '"LIC-01"', '"LIC-02"', "has a scenario of LIC-01"),
         ("fixture.py", "grant_delay: ", "rollback_grace: ", "the timing key rollback_grace is defined by"),
         ("requirements.toml", "LIC-02", "GANG-02", "the requirement GANG-02 is defined by"),
         ("requirements.toml", "reason =", "reasn =", "requirements.toml: LIC-01: reasn: unknown key"),
     ],
 )
-def test_a_faulty_area_is_named_and_never_left_out(kit, site_packages, tmp_path, file, old, new, cause):
-    path = shutil.copytree(site_packages, tmp_path / "faulty") / "gpuconform_licences" / file
-    path.write_text(path.read_text().replace(old, new))
-    done = kit("list", path=tmp_path / "faulty")
+def test_a_faulty_area_is_named_and_never_left_out(kit, edited, file, old, new, cause):
+    done = kit("run", "right.toml", "--only=LIC-02", "-n=1", path=edited(file, old, new))
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+
+
+def test_a_lane_that_raises_costs_only_the_picture(kit, edited, tmp_path):
+    done = kit("run", "careless.toml", "--only=LIC-02", "-n=1", path=edited("area.py", "yield Lane", "yield Lain"))
+    page = (tmp_path / "gpuconform-report/report.html").read_text()
+    assert (done.returncode, "Slot 0 has 2 holders." in page, " in lanes, area.py, line " in page) == (1, True, True)
+
+
+def test_a_kind_that_is_not_recorded_is_given_as_a_clue(kit, edited, tmp_path):
+    (tmp_path / "quick.toml").write_text(
+        (tmp_path / "right.toml").read_text().replace('deadline = "2m"', "deadline = 1")
+    )
+    done = kit("run", "quick.toml", "--only=LIC-01", path=edited("fixture.py", "world.stage.record(LICENCE)", ""))
+    assert (done.returncode, "does not see changes of licences.toy.example" in done.stdout) == (3, True), done.stdout
+
+
+def test_without_the_package_its_table_is_explained(kit, cli):
+    assert "If [licences] is the table of an area, install" in cli("run", "right.toml").stderr

@@ -6,7 +6,7 @@ from gpuconform.engine.registry import requirements
 from gpuconform.report.requirement_text import in_full
 
 
-@pytest.mark.parametrize("typed", ["GANG-21", "gang-21"])
+@pytest.mark.parametrize("typed", ["GANG-21", "gang-21", "GANG-21:crash"])
 def test_it_gives_the_rule_its_reason_its_source_and_the_scenario(quick_cli, typed):
     done, requirement = quick_cli("explain", typed), requirements()["GANG-21"]
     wanted = [requirement.rule, requirement.reason, requirement.source, '"cascade-delete"', '@requirement("GANG-21"']
@@ -17,6 +17,12 @@ def test_it_gives_the_rule_its_reason_its_source_and_the_scenario(quick_cli, typ
 def test_an_unknown_id_gives_the_nearest(quick_cli, typed, nearest):
     done = quick_cli("explain", typed)
     assert (done.returncode, done.stderr.endswith(f"did you mean {nearest!r}?\n")) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize("typed", ["", "GANG", "21", "cascade-delete", "GANG-21,GANG-02"])
+def test_what_is_no_id_is_sent_to_the_list(quick_cli, typed):
+    done = quick_cli("explain", typed)
+    assert (done.returncode, "`gpuconform list`" in done.stderr) == (2, True)
 
 
 def test_each_requirement_says_more_than_its_summary_and_shows_its_scenario():

@@ -30,10 +30,11 @@ def test_the_history_and_the_teardown_agree_on_which_objects_are_a_scenarios(clu
         objects = [
             cluster.api.create(PRIORITY_CLASS.new(name, value=1, description=text)) for name, text in made.items()
         ]
+        world.stage.create(PRIORITY_CLASS.new("by-label", value=1))
         world.stage.drain()
         recorded = [each["metadata"]["name"] for each in world.state.all(PRIORITY_CLASS)]
         tear_down(world)
         world.stage.journal.close()
-    left = [name for name in made if cluster.api.get(PRIORITY_CLASS, name)]
+    left = [name for name in (*made, "by-label") if cluster.api.get(PRIORITY_CLASS, name)]
     cluster.api.delete(objects[-1])
-    assert (recorded, left) == (list(made)[:2], ["somebody-elses"])
+    assert (recorded, left) == ([*list(made)[:2], "by-label"], ["somebody-elses"])

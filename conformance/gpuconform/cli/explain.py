@@ -1,6 +1,7 @@
 """Show one requirement in full: its rule, its reason, its source and its scenarios."""
 
 import argparse
+import re
 
 from gpuconform_clusters.errors import BadInput, nearest
 
@@ -13,8 +14,10 @@ def main(arguments: argparse.Namespace) -> int:
     from gpuconform.engine.registry import requirements
     from gpuconform.report.requirement_text import in_full
 
-    requirement = requirements().get(arguments.id.strip().upper())
-    if requirement is None:
-        raise BadInput(f"there is no requirement {arguments.id[:60]!r}; {nearest(arguments.id, requirements())}")
-    print(in_full(requirement))
-    return 0
+    typed = re.split("[/@:]", arguments.id.strip())[0]  # as in a key of [expected-failures]
+    if requirement := requirements().get(typed.upper()):
+        print(in_full(requirement))
+        return 0
+    hint = nearest(typed, requirements()) if re.fullmatch(r"\D+\d+", typed) else ""
+    hint = hint if hint.endswith("?") else "give one id of those that `gpuconform list` shows"
+    raise BadInput(f"there is no requirement {arguments.id[:60]!r}; {hint}")

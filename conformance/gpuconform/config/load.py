@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from gpuconform.config.area import AreaConfig, DialectSection, Section
 from gpuconform.config.dialects import load_dialect
@@ -28,7 +29,7 @@ def read_target(argument: str, areas: Sequence[AreaConfig], cluster: str, *, own
     path = _find(argument)
     data = read_toml(path)
     check_schema(data, path)
-    file = validate(target_file_model(tuple(areas)), data, path)
+    file = _validated(data, areas, path)
     waivers = {str(Waiver.parse(key) or key): why for key, why in file.expected_failures.items()}
     file = file.model_copy(update={"expected_failures": waivers})
     deployment = file.for_cluster(getattr(file, cluster))
@@ -54,6 +55,17 @@ def read_target(argument: str, areas: Sequence[AreaConfig], cluster: str, *, own
         f"{file.name} {file.scheduler_name} {file.patch!r} {json.dumps(tables.for_header(), ensure_ascii=False)}"
     )
     return target
+
+
+def _validated(data: dict[str, Any], areas: Sequence[AreaConfig], path: Path) -> TargetFile:
+    try:
+        return validate(target_file_model(tuple(areas)), data, path)
+    except BadInput as error:
+        for key, value in data.items():
+            if isinstance(value, dict) and f"{path}: {key}: unknown key; valid: " in str(error):
+                hint = f"If [{key[:60]}] is the table of an area, install that area's package beside the kit."
+                raise BadInput(f"{error}\n{hint}") from None
+        raise
 
 
 def _dialects(sections: dict[AreaConfig, Section], path: Path) -> Iterator[tuple[str, Model]]:

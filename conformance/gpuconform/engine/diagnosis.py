@@ -22,6 +22,9 @@ def why_unresponsive(world: World, role: str, seen: str, refused: bool) -> str:
     with world.frozen():
         waiting = [pod for pod in world.state.all(POD) if not node_of(pod)] if role == "scheduler" else []
     found = list(dict.fromkeys(clues(waiting, log)))
+    own_kinds = {crd["metadata"]["name"] for crd in world.harness.needs.crds} if role != "scheduler" else set()
+    for kind in sorted(own_kinds & world.stage.unrecorded):
+        found.append(f"The kit does not see changes of {kind}. If the probe is one, call world.stage.record for it.")
     return "\n".join(
         [
             f"The {role} did not serve the first probe within {world.target.timing.first_contact:g} s, so no "

@@ -10,6 +10,7 @@ from gpuconform.config.requirements import Requirement
 from gpuconform.config.target import Target, TargetFile
 from gpuconform.config.timing import Timing
 from gpuconform.engine.area import Area
+from gpuconform.engine.area_mistakes import shape_mistakes, unknown_ids
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.needs import ClusterNeeds, combined
 from gpuconform.engine.plans import Planner
@@ -30,6 +31,9 @@ def installed_areas() -> tuple[Area, ...]:
     for name, owners in taken.items():
         if len(owners) > 1:
             raise BadInput(f"{GROUP}: the {name} is defined by {owners[0]}, and again by {owners[1]}")
+    for area in areas:
+        if mistake := next(unknown_ids(area, {id_ for each in areas for id_ in each.requirements}), None):
+            raise BadInput(f"{GROUP}: {type(area).__module__}: {mistake}")
     return tuple(areas)
 
 
@@ -63,8 +67,8 @@ def _load(point: EntryPoint) -> Area:
         raise BadInput(f"{where}: cannot be loaded: {type(error).__name__}: {error}") from None
     if not isinstance(area, Area):
         raise BadInput(f"{where}: should be an instance of a subclass of Area")
-    if missing := [key for key in ("name", "title") if not getattr(area, key, "")]:
-        raise BadInput(f"{where}: has no {missing[0]}")
+    if mistake := next(shape_mistakes(area), None):
+        raise BadInput(f"{where}: {mistake}")
     return area
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from gpuconform.config.requirements import CORE, ID, Requirement
 from gpuconform.config.target import Target
 from gpuconform.engine.registry import fixtures, installed_areas, requirements
+from gpuconform_clusters.errors import BadInput, nearest
 
 F = TypeVar("F", bound=Callable[..., None])
 ATTRIBUTE = "gpuconform_scenarios"
@@ -72,7 +73,11 @@ def requirement(
     """
     known = requirements().get(id)
     if known is None and not (summary and ID.fullmatch(id)):
-        raise ValueError(f"{id} is not one of the kit's requirements. Your own need an id like ACME-01 and a summary.")
+        hint = nearest(id, requirements())
+        own = "Your own need an id like ACME-01 and a summary."
+        raise ValueError(
+            f"{id} is not one of the kit's requirements" + (f"; {hint} {own}" if "?" in hint else f". {own}")
+        )
     areas = [each.name for each in installed_areas()]
     if level not in ("MUST", "SHOULD") or area not in ("", *areas):
         raise ValueError(f"{id}: level is MUST or SHOULD, and area is one of {', '.join(areas)}.")
@@ -99,15 +104,24 @@ def requirement(
 
 @functools.cache
 def catalogue() -> list[Scenario]:
-    modules = [
-        importlib.import_module(f"{area.scenario_package}.{path.stem}")
+    """Raises BadInput if a requirement has none, since it would drop out of every run unseen."""
+    found = [
+        scenario
         for area in installed_areas()
         for path in sorted(area.folder.glob("scenarios/test_*.py"))
+        for scenario in _scenarios_in(f"{area.scenario_package}.{path.stem}")
     ]
-    return [
-        scenario
-        for module in modules
-        for name, value in vars(module).items()
-        if name.startswith("test_") and getattr(value, "__module__", "") == module.__name__
-        for scenario in getattr(value, ATTRIBUTE, ())
-    ]
+    covered = {each.requirement.id for each in found}
+    for area in installed_areas():
+        if missing := [id_ for id_ in area.requirements if id_ not in covered]:
+            raise BadInput(f"{area.folder / 'scenarios'}: no file test_*.py has a scenario of {', '.join(missing)}")
+    return found
+
+
+def _scenarios_in(module: str) -> list[Scenario]:
+    try:
+        values = vars(importlib.import_module(module)).values()
+    except Exception as error:
+        raise BadInput(f"{module}: cannot be loaded: {type(error).__name__}: {error}") from None
+    own = (each for each in values if inspect.isfunction(each) and each.__module__ == module)
+    return [scenario for function in own for scenario in getattr(function, ATTRIBUTE, ())]

@@ -139,6 +139,8 @@ class Judge:
         if change := self.view.change:
             for invariant in self._invariants:
                 if broken := invariant.check(self.view, change):
+                    if not isinstance(broken, Seen):
+                        raise TypeError(f"an invariant of {invariant.requirement} has to return seen(...) or None")
                     self._find("invariant", invariant.requirement, broken)
         for each in self._open.values():
             self._evaluate(each)

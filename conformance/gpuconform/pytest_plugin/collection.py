@@ -8,7 +8,7 @@ import pytest
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import select
 from gpuconform.engine.registry import requirements
-from gpuconform.engine.scenario import DECLARED, Scenario
+from gpuconform.engine.scenario import DECLARED, Scenario, catalogue
 from gpuconform_clusters.errors import BadInput
 
 
@@ -50,6 +50,7 @@ class Collection:
         problems = self._problems or (self._left_out(set(map(Path, arguments))) if self._options.scenarios else [])
         if problems:
             raise BadInput("\n".join(list(dict.fromkeys(problems))[:20]))
+        catalogue()
         own = [scenario.requirement.id for item in self._items if (scenario := scenario_of(item))]
         select(self._options.only, dict.fromkeys([*requirements(), *own]))
 

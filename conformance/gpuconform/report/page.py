@@ -4,6 +4,7 @@ import base64
 import bisect
 import collections
 import hashlib
+import traceback
 import urllib.parse
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +19,6 @@ from gpuconform.report import text, timeline
 from gpuconform.report.lanes import Event, Replay
 from gpuconform.report.model import Report
 from gpuconform.report.templating import fill
-from gpuconform_clusters.errors import BadInput
 from gpuconform_fixtures.history import Entry, read_history
 
 _LOG_BEFORE, _LOG_AFTER = 25, 10
@@ -63,9 +63,11 @@ def story_of(result: Result, out: Path) -> Story:
         return Story()
     try:
         replay = Replay(read_history(out / result.history))
-    except (BadInput, AttributeError, LookupError, TypeError, ValueError) as error:
-        # An implementation may write anything into an object. That must not cost the whole report.
-        return Story(trouble=f"The history cannot be drawn: {error!r}")
+    except Exception as error:
+        # An implementation may write anything into an object, and an area's lanes may raise. Neither costs the report.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{frame.name}, {Path(frame.filename).name}, line {frame.lineno}"
+        return Story(trouble=f"The history cannot be drawn: {error!r} in {where}")
     moment = result.finding.at if result.finding else replay.end
     event = bisect.bisect_right([each.at for each in replay.events], moment)
     line = bisect.bisect_right([each["when"] for each in replay.log], moment)

@@ -19,13 +19,16 @@ class LicenceSteps(Steps):
         self.world.stage.delete(self._existing.pop(name))
 
     def _come_to_rest(self):
+        """Runs at each `check`, and at the end."""
         self._licences.expect_granted(min(len(self._existing), self._licences.slots))
+        self.world.wait_for_quiet()  # or a wrong grant could come after the history has ended
 
 
 class LicencePlanner(Planner):
     name, steps, fixture = "licences", LicenceSteps, Licences
-    home, families = "LIC-01", ("LIC",)
-    makers = ("request",)
+    home = "LIC-01"  # the requirement under which a plan that passes is reported
+    families = ("LIC",)  # `--only` chooses this planner by any id with these letters
+    makers = ("request",)  # shrinking drops a step whose first argument none of these has made
 
     def write(self):
         names = [f"job{n}" for n in range(self.pick((3, 4, 5)))]
