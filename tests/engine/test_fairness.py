@@ -108,3 +108,14 @@ def test_a_refused_binding_stays_refused_until_it_is_lifted(runner_of):
 
     with runner_of() as runner:
         assert runner.run_once(as_scenario(refuses)).verdict == "passed"
+
+
+def test_the_first_wait_after_a_restart_allows_for_the_start(runner_of):
+    def submits_at_once(world):
+        world.timing = world.timing.model_copy(update={"deadline": 0.01})
+        world.add_nodes(gpus=[1])
+        world.eventually(is_bound(world.submit(world.pod("p"))))
+
+    with runner_of(startup=120) as runner:
+        runner.harness.require_restart()
+        assert runner.run_once(as_scenario(submits_at_once)).verdict == "passed"

@@ -74,18 +74,22 @@ class Harness(contextlib.ExitStack):
     def new_stage(self, journal: Journal, state: State) -> Stage:
         return Stage(self._context, f"{self.id}-{next(self._serial)}", journal, state)
 
-    def prepare(self, *, proxied: bool) -> None:
-        """Gives the next scenario an implementation that no earlier one has left in a bad state."""
+    def prepare(self, *, proxied: bool) -> bool:
+        """Gives the next scenario an implementation that no earlier one has left in a bad state.
+
+        Returns whether that took a restart.
+        """
         self.prepared_at = time.monotonic()
         clusters.refuse_foreign_pods(self.target, self.cluster, self.needs)
         if proxied != self.is_proxied:
             endpoint = self.proxy.endpoint if proxied else (self.cluster.api.server, self.cluster.ca)
             assert isinstance(self.implementation, Processes)
             self.implementation.endpoint, self.is_proxied, self._needs_restart = endpoint, proxied, True
-        if self._needs_restart or self.implementation.crashed():
+        if restarts := self._needs_restart or bool(self.implementation.crashed()):
             self.implementation.restart()
         self._needs_restart = False
         self.implementation.start()
+        return restarts
 
     def require_restart(self) -> None:
         """The implementation is restarted before the next scenario."""

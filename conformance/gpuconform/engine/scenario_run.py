@@ -46,7 +46,7 @@ class ScenarioRun:
 
     def prepare(self) -> World:
         self._crashes.note_since_last_scenario(self.world.stage.journal)
-        self._harness.prepare(proxied=self._scenario.proxy)
+        self.world.is_starting = self._harness.prepare(proxied=self._scenario.proxy)
         self._is_prepared = True
         if self._scenario.proxy:
             self._harness.proxy.note = self.world.stage.journal.note

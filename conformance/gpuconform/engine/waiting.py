@@ -43,6 +43,8 @@ class Waiting:
         self.progress_kinds: set[str] = set()
         """Keys of kinds other than pods whose change of phase or node is progress."""
         self.probes_may_block = False
+        self.is_starting = False
+        """The implementation has just been restarted, and has done nothing yet. A wait then allows for `startup`."""
         self._judge = judge
         self._journal = stage.journal
         self._heartbeat = heartbeat
@@ -153,7 +155,7 @@ class Waiting:
 
     def mark_progress(self) -> None:
         """For progress that is not a change of an object, such as a grant."""
-        self._progress = self._journal.now()
+        self._progress, self.is_starting = self._journal.now(), False
 
     def note_crash(self) -> None:
         """The kit's own trouble comes first, since a program may well exit when its API server does."""
@@ -182,10 +184,12 @@ class Waiting:
                     self._journal.note("trouble", message="The cluster stalled while a probe was under way.")
                     raise ScenarioOver
                 return False
-        self._probe_latency = self._journal.now() - start
+        self._probe_latency, self.is_starting = self._journal.now() - start, False
         return True
 
     def _wait(self, mode: Mode, condition: Condition, deadline: float, requirement: str = "") -> bool:
+        if self.is_starting and mode != "attempt":
+            deadline = max(deadline, self.timing.startup)
         check, start = self._open(mode, condition, requirement), self._journal.now()
         self._until(lambda: self._judge.is_met(check), start, deadline)
         return self._close(check, start, deadline)
@@ -239,7 +243,7 @@ class Waiting:
     def _note_progress(self, entry: Entry) -> None:
         change = self.state.change
         if change and not is_probe(change.new) and self._is_progress(change):
-            self._progress = entry["at"]
+            self._progress, self.is_starting = entry["at"], False
 
     def _is_progress(self, change: Change) -> bool:
         old, new = change.old or {}, change.new
