@@ -74,7 +74,11 @@ def test_a_crash_belongs_to_its_scenario_and_the_next_starts_afresh(runner_of):
 
 def test_only_an_inconclusive_scenario_is_repeated(runner_of):
     def misses(how):
-        return as_scenario(lambda world: getattr(world, how)(is_bound(world.submit(world.pod("has-no-node")))))
+        def scenario(world):
+            world.is_starting = False  # or each miss after a restart would wait out `startup`
+            getattr(world, how)(is_bound(world.submit(world.pod("has-no-node"))))
+
+        return as_scenario(scenario)
 
     with runner_of(deadline=0.2, startup=60, stall=60) as runner:
         assert [each.verdict for each in runner.run(misses("eventually"))] == ["failed"]
