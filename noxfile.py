@@ -31,7 +31,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def mutants(session: nox.Session) -> None:
-    """Run each broken implementation against the requirement that has to catch it."""
+    """Run a broken implementation against each requirement. With `-- --all`, every one, on every case."""
     install(session, "test")
     code = "from gpuconform.engine.workers import default_workers; print(default_workers(20))"
     if workers := session.run("python", "-c", code, silent=True):

@@ -12,6 +12,16 @@ from gpuconform.engine.runner import started_cluster
 from gpuconform.engine.targets import load_target
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="with -m mutant: every mutant, on every case that it names")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("all"):
+        config.hook.pytest_deselected(items=[each for each in items if each.get_closest_marker("thorough")])
+        items[:] = [each for each in items if not each.get_closest_marker("thorough")]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def hangups_reach_children():
     """Under `nohup`, children would inherit that SIGHUP is ignored. A handler is not inherited."""

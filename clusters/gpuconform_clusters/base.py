@@ -2,7 +2,7 @@
 
 import abc
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Cluster(abc.ABC):
     """`local`, `kind` or `existing`."""
     has_controllers: bool
     """A controller manager collects garbage, finishes namespaces and watches over nodes."""
+    controllers: frozenset[str] = frozenset()
+    """Those that the kit runs on a cluster that has no controller manager."""
     api: Api
     kubernetes = ""
     """The version of its API server, once it has started."""
@@ -57,12 +59,15 @@ class Cluster(abc.ABC):
     def load_images(self, images: Sequence[str]) -> None:  # noqa: B027
         """Makes images of the local container engine usable by pods, on a cluster whose nodes the kit runs."""
 
+    def run_controllers(self, names: Collection[str]) -> None:  # noqa: B027
+        """Runs just these of kube-controller-manager's, on a cluster that has none by itself. Raises StartError."""
+
     def version(self) -> str:
         return str(self.api.request("GET", "/version")["gitVersion"])
 
     def trouble(self) -> str:
         """What is known to be wrong with the cluster or its machine. While it lasts, no program is to blame."""
-        return self.api.lost or self.workspace.lack_of_room()
+        return self.api.lost or self.workspace.lost_pipe or self.workspace.lack_of_room()
 
     def examine(self) -> None:
         """After a request of the kit's has failed: an API server that stays silent is given up."""
@@ -98,8 +103,14 @@ class Implementation:
         self.stop_role(role)
         self.start_role(role)
 
-    def add_replica(self, role: str) -> None:
-        """Runs a second copy of a role until the scenario ends. `stop_role` then stops only the first."""
+    def process_names(self, role: str) -> list[str]:
+        raise CannotStage(f"The processes of the {role} can be told apart only where the kit starts them.")
+
+    def add_replica(self, role: str) -> list[str]:
+        """Runs a second copy of a role until the scenario ends, and returns the names of its processes.
+
+        `stop_role` then stops only the first copy.
+        """
         raise CannotStage(f"A second {role} can be started only where the target runs it as a process.")
 
     def end_scenario(self) -> None:

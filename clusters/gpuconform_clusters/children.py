@@ -16,9 +16,9 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from gpuconform_clusters import environment, janitor
+from gpuconform_clusters import descendants, environment, janitor
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.outputs import own
 from gpuconform_clusters.redaction import SECRETS
@@ -28,6 +28,9 @@ EXIT_SECONDS = 30
 _LONGEST_LINE = 1 << 20
 _MORE_ROOM = "Each worker needs about 200 MiB there. Free some, or set TMPDIR to another folder."
 _MARK = "GPUCONFORM_OWNER"
+_CHILD_MARK = "GPUCONFORM_CHILD"
+LONGEST_LOG = 32 << 20
+"""At this size a log becomes `NAME.1.log`, in place of the one before."""
 
 
 def die_with_parent() -> None:
@@ -53,6 +56,8 @@ class Workspace:
         except OSError as error:
             raise StartError(f"No temporary folder can be made: {error.strerror}. {_MORE_ROOM}") from None
         self.mark = {_MARK: secrets.token_hex(8)}
+        self.lost_pipe = ""
+        """Why the kit stopped reading a process's output, which the process may then have died of."""
         self._reservations: list[socket.socket] = []
         self._janitor = subprocess.Popen(
             [sys.executable, "-I", "-S", janitor.__file__, str(self.folder), f"{_MARK}={self.mark[_MARK]}"],
@@ -104,6 +109,28 @@ class Workspace:
             reservation.close()
 
 
+class _Log:
+    """A full disk loses lines. It must not close the pipe, and so kill the process."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: BinaryIO | None = None
+        self.write("")
+
+    def write(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            if self._file and self._file.tell() >= LONGEST_LOG:
+                self.close()
+                self._path.replace(own(self._path.with_suffix(".1.log")))
+            self._file = self._file or own(self._path).open("ab", buffering=0)
+            self._file.write(text.encode())
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            file.close()
+
+
 class Child:
     """A process in a group of its own. Its output goes to `NAME.log` in the workspace's log folder.
 
@@ -117,11 +144,16 @@ class Child:
         self.lines: collections.deque[LogLine] = collections.deque(maxlen=2000)
         self._workspace = workspace
         self._stopped = False
+        self._mark = secrets.token_hex(8)
         try:
             self._process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env={**(env or environment.for_process(workspace.folder, name)), **workspace.mark},
+                env={
+                    **(env or environment.for_process(workspace.folder, name)),
+                    **workspace.mark,
+                    _CHILD_MARK: self._mark,
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -136,20 +168,18 @@ class Child:
         self._reader.start()
 
     def _read(self) -> None:
-        output = self._process.stdout
+        output, log = self._process.stdout, _Log(self._workspace.logs / f"{self.name}.log")
         assert output
-        with output, contextlib.ExitStack() as opened:
-            log = None
-            with contextlib.suppress(OSError):
-                log = opened.enter_context(own(self._workspace.logs / f"{self.name}.log").open("ab", buffering=0))
-            while raw := output.readline(_LONGEST_LINE):
-                text = SECRETS.blank(raw.decode(errors="replace").rstrip())
-                while len(raw) == _LONGEST_LINE and not raw.endswith(b"\n"):  # the cut may be inside a secret
-                    text, raw = text[: _LONGEST_LINE // 2], output.readline(_LONGEST_LINE)
-                self.lines.append(LogLine(time.time(), self.name, text[:2000]))
-                if log:
-                    with contextlib.suppress(OSError):  # a full disk must not close the pipe, and so kill the process
-                        log.write(f"{text}\n".encode())
+        with output, contextlib.closing(log):
+            try:
+                while raw := output.readline(_LONGEST_LINE):
+                    text = SECRETS.blank(raw.decode(errors="replace").rstrip())
+                    while len(raw) == _LONGEST_LINE and not raw.endswith(b"\n"):  # the cut may be inside a secret
+                        text, raw = text[: _LONGEST_LINE // 2], output.readline(_LONGEST_LINE)
+                    self.lines.append(LogLine(time.time(), self.name, text[:2000]))
+                    log.write(f"{text}\n")
+            except Exception as error:
+                self._workspace.lost_pipe = f"The kit failed to read the output of {self.name}: {type(error).__name__}."
 
     def ending(self) -> str | None:
         """If the process ended and the kit did not end it: a sentence that says how."""
@@ -170,14 +200,14 @@ class Child:
         return "\n".join([f"The end of {self.name}.log:", *lines]) if lines else f"{self.name}.log is empty."
 
     def wait(self, timeout: float) -> int:
-        """For a command that ends by itself. It is killed if it does not."""
+        """For a command that ends by itself. It is killed if it does not. A daemon that it starts lasts for the run."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout)
-        self.stop()
+        self.stop(daemons=self._process.returncode is None)
         return -signal.SIGKILL if self._process.returncode is None else self._process.returncode
 
-    def stop(self, *, grace: float = 0) -> None:
-        """Kills the process and its group. With `grace`, it first gets SIGTERM and that long to leave."""
+    def stop(self, *, grace: float = 0, daemons: bool = True) -> None:
+        """Kills the process and all that it started. With `grace`, it first gets SIGTERM and that long to leave."""
         if self._stopped:
             return
         self._stopped = True
@@ -185,6 +215,8 @@ class Child:
             self._process.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(grace)
+        if daemons:
+            descendants.end(self.pid, _CHILD_MARK, self._mark, EXIT_SECONDS)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""The `local` cluster: real etcd and kube-apiserver as child processes.
+"""The `local` cluster: real etcd, kube-apiserver and, where asked for, kube-controller-manager as child processes.
 
 Nobody else on the machine gets in. etcd listens only on Unix sockets in a private folder, and the API server, on
 loopback, accepts only tokens that are kept in that folder.
@@ -7,9 +7,9 @@ loopback, accepts only tokens that are kept in that folder.
 import secrets
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from gpuconform_clusters import environment, interrupts
+from gpuconform_clusters import controllers, environment, interrupts
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings, write_kubeconfig
 from gpuconform_clusters.binaries import find_binary
@@ -80,6 +80,19 @@ class LocalCluster(Cluster):
                 self.api.lost = f"The kit's own {dead.ending()} {room}" if room else f"The kit's own {dead.crashed()}"
                 self._kill()
         return super().trouble()
+
+    def run_controllers(self, names: Collection[str]) -> None:
+        if self.controllers == set(names) or self.api.lost:
+            return
+        with self._lock:
+            if self.controllers and self.servers:
+                self.servers.pop().stop()
+            self.controllers = frozenset()
+        if names:
+            manager = controllers.start(self, sorted(names))
+            with self._lock:
+                self.servers.append(manager)
+                self.controllers = frozenset(names)
 
     def stop(self) -> None:
         self._stopped.set()

@@ -92,7 +92,7 @@ class Pods(Implementation):
         self.kill(self._originals(role))
         self.start()
 
-    def add_replica(self, role: str) -> None:
+    def add_replica(self, role: str) -> list[str]:
         for pod in self._originals(role):
             metadata = pod["metadata"]
             labels = {key: value for key, value in metadata["labels"].items() if key not in _OWNERS_LABELS}
@@ -100,6 +100,7 @@ class Pods(Implementation):
             copy = POD.new(f"{metadata['name']}-2", metadata["namespace"], labels=labels | {_REPLICA: ""}, spec=spec)
             self._replicas.append(self._api.create(copy))
         self.start()
+        return [pod["metadata"]["name"] for pod in self._replicas]
 
     def end_scenario(self) -> None:
         self.watches_plugin = False

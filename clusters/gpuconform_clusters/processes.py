@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import urllib3
@@ -36,6 +37,13 @@ class Program:
     ready: str | None = None
 
 
+class Caller(NamedTuple):
+    """Who makes a request. Each program has an identity of its own, and so has its replica."""
+
+    role: str
+    name: str
+
+
 class Processes(Implementation):
     def __init__(
         self, cluster: Cluster, programs: Sequence[Program], placeholders: Placeholders, timeout: float
@@ -46,7 +54,7 @@ class Processes(Implementation):
         """The address and authority in the kubeconfig of each process that starts from now on."""
         self._cluster = cluster
         self._placeholders = placeholders
-        self._tokens: dict[str, str] = {}
+        self._tokens: dict[Caller, str] = {}
         self._running: dict[tuple[Program, str], Child] = {}  # by program and copy: "", a replica, or a node's name
         self._ended: list[Child] = []
         self._lock = threading.RLock()  # a fault may kill a process from the proxy's thread
@@ -67,9 +75,13 @@ class Processes(Implementation):
         for program in self._of_role(role):
             self._start(program, "")
 
-    def add_replica(self, role: str) -> None:
+    def add_replica(self, role: str) -> list[str]:
         for program in self._of_role(role):
             self._start(program, _REPLICA)
+        return [_caller(program, _REPLICA).name for program in self._of_role(role)]
+
+    def process_names(self, role: str) -> list[str]:
+        return [program.name for program in self._of_role(role)]
 
     def start_plugin(self, node: str, kubelet_dir: Path, env: Mapping[str, str], prefix: Sequence[str] = ()) -> None:
         """Runs the device plugin for one node until the scenario ends. `prefix` goes before its command."""
@@ -87,9 +99,8 @@ class Processes(Implementation):
     def children(self) -> list[Child]:
         return list(self._running.values())
 
-    def role_of(self, token: str) -> str | None:
-        """Whose token this is."""
-        return next((each.role for each in self.programs if self._tokens.get(each.name) == token), None)
+    def caller_of(self, token: str) -> Caller | None:
+        return next((caller for caller, own in list(self._tokens.items()) if own == token), None)
 
     def crashed(self) -> str | None:
         return next(filter(None, (child.crashed() for child in self.children())), None)
@@ -122,7 +133,7 @@ class Processes(Implementation):
         with self._lock:
             if (program, copy) in self._running:
                 return
-            kubeconfig = self._kubeconfig(program)
+            kubeconfig = self._kubeconfig(_caller(program, copy))
             values = {**own, "copy": copy, "kubeconfig": str(kubeconfig)}
             env = {name: self._placeholders.expand(value, values) for name, value in program.env.items()}
             for name, value in env.items():
@@ -145,7 +156,7 @@ class Processes(Implementation):
     def _wait_until_ready(self, child: Child, url: str) -> None:
         timeout = self._timeout
         deadline = time.monotonic() + timeout
-        while not _answers(url):
+        while not answers(url):
             interrupts.check()
             if problem := self._cluster.trouble() or child.crashed():
                 raise StartError(problem)
@@ -153,14 +164,14 @@ class Processes(Implementation):
                 raise StartError(f"{child.name} was not ready at {url} after {timeout:g} s. {child.tail()}")
             time.sleep(0.05)
 
-    def _kubeconfig(self, program: Program) -> Path:
+    def _kubeconfig(self, caller: Caller) -> Path:
         workspace = self._cluster.workspace
-        if program.name not in self._tokens:
-            self._tokens[program.name] = self._new_identity(program.name)
+        if caller not in self._tokens:
+            self._tokens[caller] = self._new_identity(caller.name)
         server, ca = self.endpoint
-        path = workspace.folder / f"{program.name}.kubeconfig"
+        path = workspace.folder / f"{caller.name}.kubeconfig"
         # Written aside and moved, because the plugins of other nodes may be reading it.
-        fresh = write_kubeconfig(path.with_suffix(".new"), server=server, ca=ca, token=self._tokens[program.name])
+        fresh = write_kubeconfig(path.with_suffix(".new"), server=server, ca=ca, token=self._tokens[caller])
         return fresh.replace(path)
 
     def _new_identity(self, name: str) -> str:
@@ -178,11 +189,15 @@ class Processes(Implementation):
         return str(api.request("POST", api.path_of(account, "token"), request)["status"]["token"])
 
 
+def _caller(program: Program, copy: str) -> Caller:
+    return Caller(program.role, f"{program.name}-{copy}" if copy == _REPLICA else program.name)
+
+
 def _time_of(line: LogLine) -> float:
     return line.at
 
 
-def _answers(url: str) -> bool:
+def answers(url: str) -> bool:
     """Whether `tcp://` accepts a connection, or `http(s)://` answers with success. Nothing secret is sent."""
     parts = urlsplit(url)
     try:

@@ -50,16 +50,21 @@ class Replacement(NamedTuple):
 
 class Mutant(NamedTuple):
     requirement: str
-    """Its own check has to fail the mutant."""
+    """Its own check has to fail the mutant. The first mutant of a requirement is the one that CI runs."""
     name: str
     replacements: list[Replacement]
     neighbour: str
     """A requirement that the mutant has to pass."""
     target: str = "reference"
-    scenario: str = ""
-    """The name of the scenario that has to catch it. By default, any of the requirement's may."""
+    cases: tuple[str, ...] = ("",)
+    """Each case of the requirement whose name contains one of these has to catch it. By default, all."""
+    crashes: bool = False
+    """The bug is a crash. Any other has to be caught by a check."""
     deadline: float = 3
     """Short, but one at which the reference passes both requirements."""
+
+    def is_caught_by(self, scenario):
+        return scenario.requirement.id == self.requirement and any(part in scenario.name for part in self.cases)
 
 
 _MUTANTS = []

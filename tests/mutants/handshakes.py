@@ -37,10 +37,10 @@ def tells_equal_pods_apart_by_time(original, callers, unsure, *, last_try):
     return min(callers, key=lambda each: annotations(each.pod).get("ALIYUN_COM_GPU_MEM_ASSUME_TIME", "9"))
 
 
-@mutant("HAND-01", neighbour="HAND-03", target=PFNET)
+@mutant("HAND-01", neighbour="SHARE-01", target=PFNET)
 @replaces(Server._register)
-def tries_an_api_version_that_does_not_exist_first(original, self, request):
-    request.version, self.next_version = getattr(self, "next_version", "v1"), request.version
+def offers_an_api_version_that_does_not_exist(original, self, request):
+    request.version = "v1"
     original(self, request)
 
 

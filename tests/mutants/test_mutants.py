@@ -1,4 +1,4 @@
-"""Every requirement's own check fails a broken implementation, which passes a neighbouring requirement."""
+"""Every case of every scenario fails a broken implementation, which passes a neighbouring requirement."""
 
 import importlib
 import inspect
@@ -16,8 +16,6 @@ from gpuconform_reference.scheduler import objects
 from mutants import Replacement, all_mutants, replaces
 from mutants.altered import altered_target
 
-each_mutant = pytest.mark.parametrize("mutant", all_mutants(), ids=lambda each: f"{each.requirement}-{each.name}")
-
 
 def scenarios_of(requirement):
     return [each for each in catalogue() if each.requirement.id == requirement]
@@ -27,14 +25,17 @@ def test_every_requirement_has_a_scenario():
     assert [id_ for id_ in requirements() if not scenarios_of(id_)] == []
 
 
-def test_every_requirement_has_a_mutant():
-    assert sorted(requirements().keys() - {each.requirement for each in all_mutants()}) == []
+def test_every_case_has_a_mutant():
+    lacking = [each for each in catalogue() if not any(mutant.is_caught_by(each) for mutant in all_mutants())]
+    assert [f"{each.requirement.id} {each.name}" for each in lacking] == []
 
 
-def test_every_mutant_names_a_neighbour_and_a_scenario_that_exist():
+def test_every_mutant_names_a_neighbour_and_cases_that_exist():
     for mutant in all_mutants():
         assert mutant.neighbour in requirements().keys() - {mutant.requirement}, mutant.name
-        assert mutant.scenario in ("", *(each.name for each in scenarios_of(mutant.requirement))), mutant.name
+        names = [each.name for each in scenarios_of(mutant.requirement)]
+        assert mutant.cases, mutant.name
+        assert [part for part in mutant.cases if not any(part in name for name in names)] == [], mutant.name
 
 
 def all_replacements():
@@ -67,27 +68,33 @@ def test_replacements_wrap_each_other_and_reach_names_that_were_imported(monkeyp
     assert objects.annotations({"metadata": {}}) == ["a", "b"]
 
 
-@pytest.mark.mutant
-@each_mutant
-def test_mutant_is_caught(mutant, cluster, tmp_path):
-    own, neighbours = scenarios_of(mutant.requirement), scenarios_of(mutant.neighbour)
-    own = [each for each in own if mutant.scenario in ("", each.name)]
+def each_mutant():
+    firsts = {each.requirement: each for each in reversed(all_mutants())}
+    for each in all_mutants():
+        marks = [pytest.mark.mutant, *([] if each is firsts[each.requirement] else [pytest.mark.thorough])]
+        yield pytest.param(each, id=f"{each.requirement}-{each.name}", marks=marks)
+
+
+@pytest.mark.parametrize("mutant", list(each_mutant()))
+def test_mutant_is_caught(mutant, cluster, tmp_path, request):
+    """Without `--all`, by the first of its cases."""
+    own = list(filter(mutant.is_caught_by, catalogue()))[: None if request.config.getoption("all") else 1]
+    neighbours = scenarios_of(mutant.neighbour)
     roles = {role for each in own + neighbours for role in each.roles}
     roles |= {"scheduler"} if "device-plugin" in roles else set()
     target = altered_target(mutant.target, mutant.replacements, roles=roles, deadline=mutant.deadline, startup=20)
     fixtures = {name for each in own + neighbours for name in each.fixtures}
     with ScenarioRunner(Options(out=tmp_path), target, cluster, fixtures) as runner:
-        tries = [runner.run(each)[-1] for each in neighbours]
-        assert {each.verdict for each in tries} - {"unsupported"} == {"passed"}, told(tries, tmp_path)
-        tries = []
-        for scenario in own:
-            tries.append(runner.run(scenario)[-1])
-            if tries[-1].verdict == "failed":
-                break
-    kinds = {each.kind for each in tries[-1].findings if each.requirement == mutant.requirement}
-    assert kinds - {"crash"}, told(tries, tmp_path)
-    assert "crash" not in kinds, told(tries, tmp_path)
+        neighbour = next(tried for each in neighbours if (tried := runner.run(each)[-1]).verdict != "unsupported")
+        assert neighbour.verdict == "passed", told({mutant.neighbour: neighbour}, tmp_path)
+        tries = {each.name: runner.run(each)[-1] for each in own}
+    assert all(is_caught(mutant, each) for each in tries.values()), told(tries, tmp_path)
+
+
+def is_caught(mutant, tried):
+    kinds = {each.kind for each in tried.findings if each.requirement == mutant.requirement}
+    return tried.verdict == "failed" and ("crash" in kinds) == mutant.crashes
 
 
 def told(tries, out):
-    return "\n".join(f"{each.verdict}: {each.message} ({out / each.history})" for each in tries)
+    return "\n".join(f"{name}: {each.verdict}: {each.message} ({out / each.history})" for name, each in tries.items())

@@ -39,7 +39,7 @@ def preempts_only_for_single_pods(original, cluster, pod, *, rest):
     return original(cluster, pod, rest=rest) if len(cluster.gangs[pod.gang].members) == 1 else None
 
 
-@mutant("TXN-03", neighbour="TXN-11", scenario="gang_evicts_a_victim_whose_protector_has_failed")
+@mutant("TXN-03", neighbour="TXN-11", cases=("protector",))
 @replaces(victims.Search.on)
 def remembers_that_a_node_has_no_victim_until_that_node_changes(original, self, info):
     question, node = (self.pod.uid, info.node.name), (info.node, dict(info.assignments))

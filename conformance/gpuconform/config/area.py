@@ -4,12 +4,17 @@ import functools
 import inspect
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from gpuconform.config.files import Model
 from gpuconform.config.requirements import CORE, Requirement, read_requirements
+
+Controllers = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")], ...],
+    Field(description="Those of kube-controller-manager that have to run, such as garbage-collector-controller."),
+]
 
 
 class Section(Model):

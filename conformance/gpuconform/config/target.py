@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, create_model
 
-from gpuconform.config.area import AreaConfig
+from gpuconform.config.area import AreaConfig, Controllers
 from gpuconform.config.deployment import Deployment
 from gpuconform.config.files import Model, field_name
 from gpuconform.config.requirements import Requirement
@@ -20,6 +20,7 @@ class ClusterSection(Model):
     kubernetes: str | None = Field(default=None, pattern=r"^1\.\d+(\.\d+)?$", description='A version such as "1.34".')
     feature_gates: dict[str, bool] = {}
     runtime_config: dict[str, bool] = Field(default={}, description="API versions to switch on or off.")
+    controllers: Controllers = ()
 
 
 class Patches(Model):
@@ -37,6 +38,9 @@ class TargetFile(Deployment):
     name: str = Field(min_length=1, max_length=200)
     version: str = Field(default="", max_length=200)
     scheduler_name: str = Field(default="default-scheduler", pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$")
+    self_accounted_resources: tuple[str, ...] = Field(
+        default=(), description="The scheduler keeps its own books of these, so a node's figure does not bind it."
+    )
     local: Deployment | None = None
     kind: Deployment | None = None
     existing: Deployment | None = None

@@ -14,18 +14,18 @@ class CrashWatch:
         """By requirement: the crashes that no scenario's history has yet."""
         self._harness = harness
 
-    def note_since_last_scenario(self, journal: Journal) -> None:
+    def since_last_scenario(self) -> dict[str, str] | None:
+        """The entry for a crash that no history has yet."""
         harness = self._harness
         if self.is_accounted_for or not (crash := harness.implementation.crashed()):
-            return
+            return None
         harness.cluster.examine()
         if harness.cluster.trouble() or harness.heartbeat.longest_stall(harness.prepared_at) > harness.timing.stall:
-            return
+            return None
         if earlier := self.previous:
             message = f"After the scenario {earlier.name}, {crash}"
-            journal.note("crash", message=message, requirement=earlier.requirement.id, scenario=earlier.name)
-        else:
-            journal.note("crash", message=f"After its first probe, {crash}")
+            return {"message": message, "requirement": earlier.requirement.id, "scenario": earlier.name}
+        return {"message": f"After its first probe, {crash}"}
 
     def end_scenario(self, scenario: Scenario, journal: Journal, *, was_started: bool, has_crashed: bool) -> None:
         while self.before_first_scenario:

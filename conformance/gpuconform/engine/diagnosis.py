@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from gpuconform.engine.fixture import Fixture
+from gpuconform.engine.registry import areas_of
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import POD, Obj
 from gpuconform_fixtures.objects import condition_of, name_of, node_of
@@ -15,14 +17,18 @@ _SIGNS = {
 }
 
 
-def why_unresponsive(world: World, role: str, seen: str, refused: bool) -> str:
+def why_unresponsive(world: World, fixture: type[Fixture], seen: str, refused: bool) -> str:
+    role = fixture.role
     if refused:
         return f"The API server refused the first probe, so no scenario that needs the {role} was tried: {seen}"
     log = [f"{line.process}: {line.text}" for line in world.implementation.log(0)]
     with world.frozen():
         waiting = [pod for pod in world.state.all(POD) if not node_of(pod)] if role == "scheduler" else []
     found = list(dict.fromkeys(clues(waiting, log)))
-    own_kinds = {crd["metadata"]["name"] for crd in world.harness.needs.crds} if role != "scheduler" else set()
+    crds = [
+        crd for area in areas_of(world.target) if area.name == fixture.area for crd in area.needs(world.target).crds
+    ]
+    own_kinds = {crd["metadata"]["name"] for crd in crds} if role != "scheduler" else set()
     for kind in sorted(own_kinds & world.stage.unrecorded):
         found.append(f"The kit does not see changes of {kind}. If the probe is one, call world.stage.record for it.")
     return "\n".join(

@@ -1,4 +1,4 @@
-"""Checks, before any scenario, that each part of the implementation does anything at all."""
+"""Checks, after each start, that each part of the implementation does anything at all."""
 
 import contextlib
 from collections.abc import Iterable
@@ -7,38 +7,65 @@ from gpuconform.engine.diagnosis import why_unresponsive
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.harness import Harness
 from gpuconform.engine.waiting import ScenarioOver
-from gpuconform.engine.world import Unsupported
+from gpuconform.engine.world import Unsupported, World
 from gpuconform.engine.worlds import open_world, tear_down
 from gpuconform.judge.conditions import all_of
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import CannotStage, StartError
+from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.redaction import SECRETS
 
 
 def send_first_probes(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
-    """All at once, so that a dead implementation costs one deadline. It fills `harness.unresponsive`."""
-    cluster = harness.cluster
-    world, _ = open_world(harness, cluster.workspace.logs / f"first-contact-{harness.id}.jsonl", "", "first contact")
-    sent, refused = {}, {}
+    """It fills `harness.unresponsive`."""
+    world = _open(harness, "first contact")
     try:
-        for fixture in fixtures:
-            try:
-                if (served := world.fixture(fixture).first_probe()) is not None:
-                    sent[fixture] = served
-            except ApiError as error:
-                refused[fixture] = str(error)
-            except (CannotStage, Unsupported):
-                continue
-        with contextlib.suppress(ScenarioOver):
-            if sent:
-                world.happens(all_of(*sent.values()), deadline=harness.timing.first_contact)
-        if problem := cluster.trouble() or world.stage.journal.lost or harness.implementation.crashed():
-            raise StartError(problem)
-        with world.frozen():
-            unserved = {fixture: seen.text for fixture, served in sent.items() if not (seen := served(world.state))}
-        for fixture, what in (unserved | refused).items():
-            diagnosis = why_unresponsive(world, fixture.role, what, fixture in refused)
-            harness.unresponsive[fixture.fixture_name] = SECRETS.blank(diagnosis)
+        harness.unresponsive |= _unserved(world, fixtures)
     finally:
         with contextlib.closing(world.stage.journal):
             tear_down(world)
+
+
+def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
+    """After a restart, so that no scenario's nodes are there before the implementation is. Raises StartError.
+
+    The probes stay until the scenario's teardown. If their removal ends the implementation, it would never be tested.
+    """
+    world = _open(harness, "restart")
+    harness.left_standing.append(world.stage)
+    with contextlib.closing(world.stage.journal), world.cleanup:
+        waited_for = [
+            each for each in fixtures if each.role != PLUGIN and each.fixture_name not in harness.unresponsive
+        ]
+        for diagnosis in _unserved(world, waited_for).values():
+            raise StartError(f"It was started again. {diagnosis}")
+    harness.is_serving = True
+
+
+def _open(harness: Harness, name: str) -> World:
+    path = harness.cluster.workspace.logs / f"{name.replace(' ', '-')}-{harness.id}.jsonl"
+    return open_world(harness, path, "", name)[0]
+
+
+def _unserved(world: World, fixtures: Iterable[type[Fixture]]) -> dict[str, str]:
+    """What to tell the user, by fixture. All are sent at once, so that a dead implementation costs one deadline."""
+    harness, sent, refused = world.harness, {}, {}
+    for fixture in fixtures:
+        try:
+            if (served := world.fixture(fixture).first_probe()) is not None:
+                sent[fixture] = served
+        except ApiError as error:
+            refused[fixture] = str(error)
+        except (CannotStage, Unsupported):
+            continue
+    with contextlib.suppress(ScenarioOver):
+        if sent:
+            world.happens(all_of(*sent.values()), deadline=harness.timing.first_contact)
+    if problem := harness.cluster.trouble() or world.stage.journal.lost or harness.implementation.crashed():
+        raise StartError(problem)
+    with world.frozen():
+        unserved = {fixture: seen.text for fixture, served in sent.items() if not (seen := served(world.state))}
+    return {
+        fixture.fixture_name: SECRETS.blank(why_unresponsive(world, fixture, what, fixture in refused))
+        for fixture, what in (unserved | refused).items()
+    }

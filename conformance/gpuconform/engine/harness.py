@@ -5,6 +5,7 @@ import functools
 import itertools
 import secrets
 import time
+from collections.abc import Collection
 
 from gpuconform.config.options import Options
 from gpuconform.config.target import Target
@@ -41,6 +42,12 @@ class Harness(contextlib.ExitStack):
         self.policies = Policies(cluster.api, self.id, self.id)
         self.unresponsive: dict[str, str] = {}
         """The fixtures whose first probe was not served, with what to tell the user."""
+        self.serves_gpu_work: set[str] = set()
+        """The fixtures whose sample work was served."""
+        self.is_serving = True
+        """Each part has served a probe since it was last started."""
+        self.left_standing: list[Stage] = []
+        """What the next teardown removes too."""
         self.is_proxied = False
         self.tears_down = True
         """Off for a last scenario on a cluster that is thrown away."""
@@ -57,6 +64,8 @@ class Harness(contextlib.ExitStack):
         self.callback(self.heartbeat.stop)
         self.implementation = install(self.target, self.cluster, self.needs, self.id)
         self.callback(self.implementation.stop)
+        self.callback(self.cluster.run_controllers, ())
+        self._run_controllers(())
         self.implementation.start()
         self.callback(self._context.recorder.stop)
         self.callback(clusters.quietly, self.policies.remove)
@@ -67,29 +76,30 @@ class Harness(contextlib.ExitStack):
     def proxy(self) -> FaultProxy:
         if not isinstance(self.implementation, Processes) or not self.implementation.programs:
             raise CannotStage("It needs the fault proxy, which works only where the kit starts the processes.")
-        proxy = FaultProxy(self.cluster, self.implementation.role_of)
+        proxy = FaultProxy(self.cluster, self.implementation.caller_of)
         self.callback(proxy.stop)
         return proxy
 
     def new_stage(self, journal: Journal, state: State) -> Stage:
         return Stage(self._context, f"{self.id}-{next(self._serial)}", journal, state)
 
-    def prepare(self, *, proxied: bool) -> bool:
-        """Gives the next scenario an implementation that no earlier one has left in a bad state.
-
-        Returns whether that took a restart.
-        """
+    def prepare(self, *, proxied: bool = False, controllers: Collection[str] = ()) -> None:
+        """Gives the next scenario an implementation that no earlier one has left in a bad state."""
         self.prepared_at = time.monotonic()
         clusters.refuse_foreign_pods(self.target, self.cluster, self.needs)
+        self._run_controllers(controllers)
         if proxied != self.is_proxied:
             endpoint = self.proxy.endpoint if proxied else (self.cluster.api.server, self.cluster.ca)
             assert isinstance(self.implementation, Processes)
             self.implementation.endpoint, self.is_proxied, self._needs_restart = endpoint, proxied, True
-        if restarts := self._needs_restart or bool(self.implementation.crashed()):
+        if self._needs_restart or self.implementation.crashed():
+            self.is_serving = False
             self.implementation.restart()
         self._needs_restart = False
         self.implementation.start()
-        return restarts
+
+    def _run_controllers(self, further: Collection[str]) -> None:
+        self.cluster.run_controllers({*self.target.file.cluster.controllers, *self.needs.controllers, *further})
 
     def require_restart(self) -> None:
         """The implementation is restarted before the next scenario."""

@@ -1,7 +1,7 @@
 """Measures how long a scheduler takes over GPU work, which may be far longer than it takes over a probe.
 
-A probe asks for no GPU. A scheduler that serves such pods at once, and GPU pods in cycles of seconds, would otherwise
-pass a `never` that ended before its next cycle.
+In some scenarios a probe cannot ask for a GPU. A scheduler that serves such pods at once, and GPU pods in cycles of
+seconds, would otherwise pass a `never` that ended before its next cycle.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ def measure_pace(harness: Harness, fixture: type[Fixture], crashes: CrashWatch) 
     try:
         with contextlib.suppress(ScenarioOver, ApiError, CannotStage, Unsupported):
             if crashes.is_accounted_for:
-                harness.prepare(proxied=False)
+                harness.prepare()
             quiet = max(harness.timing.quiet, _time_for_a_turn(world, world.fixture(fixture)))
             harness.timing = harness.timing.model_copy(update={"quiet": round(quiet, 2)})
     finally:
@@ -51,6 +51,7 @@ def _time_for_a_turn(world: World, fixture: Fixture) -> float:
         if not world.happens(is_served):
             return 0
         waits.append(clock() - start)
+        world.harness.serves_gpu_work.add(fixture.fixture_name)
         # The first arrives at any moment of a cycle. Each later one arrives as a cycle ends, and waits a whole one.
         if waits[1:] and waits[-1] < world.timing.quiet:
             return 0

@@ -50,6 +50,7 @@ def requirements() -> dict[str, Requirement]:
     return {id_: each for area in installed_areas() for id_, each in area.requirements.items()}
 
 
+@functools.cache
 def fixtures() -> dict[str, type[Fixture]]:
     return {each.fixture_name: each for area in installed_areas() for each in area.fixtures}
 

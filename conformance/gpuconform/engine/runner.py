@@ -9,6 +9,7 @@ from gpuconform.config.target import Target
 from gpuconform.engine.clusters import make_cluster
 from gpuconform.engine.crashes import CrashWatch
 from gpuconform.engine.first_probes import send_first_probes
+from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.harness import Harness
 from gpuconform.engine.pace import measure_pace
 from gpuconform.engine.registry import fixtures, needs_of
@@ -52,13 +53,20 @@ def with_retry(attempt: Callable[[str], Attempt]) -> list[Attempt]:
     return [first, attempt("retry")]
 
 
+def _with_implied(named: list[type[Fixture]], target: Target) -> list[type[Fixture]]:
+    """A scenario may go through the scheduler with another fixture of its area, or with none at all."""
+    areas = {each.area for each in named} or set(target.tables.sections)
+    implied = [each for each in fixtures().values() if each.role == "scheduler" and each.area in areas]
+    return list(dict.fromkeys(named + implied * target.has_role("scheduler")))
+
+
 class ScenarioRunner:
     """Use as a context manager. Entering raises StartError if the implementation will not start."""
 
     def __init__(self, options: Options, target: Target, cluster: Cluster, fixture_names: Collection[str]) -> None:
         """`fixture_names` are those that its scenarios will use."""
         self.harness = Harness(options, target, cluster, needs_of(target))
-        self._fixtures = [fixture for name, fixture in fixtures().items() if name in fixture_names]
+        self._fixtures = _with_implied([each for name, each in fixtures().items() if name in fixture_names], target)
         self._crashes = CrashWatch(self.harness)
 
     def __enter__(self) -> Self:
@@ -98,4 +106,4 @@ class ScenarioRunner:
         """`label` tells this history's file from those of other attempts. Raises StartError if the cluster is lost."""
         if lost := self.harness.cluster.api.lost:
             raise StartError(lost)
-        return ScenarioRun(self.harness, self._crashes, scenario, label)
+        return ScenarioRun(self.harness, self._crashes, self._fixtures, scenario, label)

@@ -32,6 +32,8 @@ class Scenario:
     """What it needs that some kind of cluster lacks."""
     outlasts: Callable[[Target], float] | None = None
     """The seconds of a grace or a timeout that it waits out."""
+    controllers: Collection[str] = ()
+    """Those of kube-controller-manager that have to run."""
 
     @property
     def name(self) -> str:
@@ -62,6 +64,7 @@ def requirement(
     proxy: bool = False,
     needs: Collection[str] = (),
     outlasts: Callable[[Target], float] | None = None,
+    controllers: Collection[str] = (),
     summary: str = "",
     level: str = "MUST",
     area: str = "",
@@ -83,6 +86,8 @@ def requirement(
         raise ValueError(f"{id}: level is MUST or SHOULD, and area is one of {', '.join(areas)}.")
     if isinstance(needs, str) or not set(needs) <= set(NEEDS):
         raise ValueError(f"{id}: needs is a list of some of {', '.join(NEEDS)}.")
+    if isinstance(controllers, str):
+        raise ValueError(f"{id}: controllers is a list of names.")
     if cases is not None and not cases:
         raise ValueError(f"{id}: cases is empty, so nothing would be checked.")
     chosen = known or Requirement(id, level, CORE, "", summary, area)
@@ -91,7 +96,7 @@ def requirement(
         if any(test(function) for test in _NEVER_RUN):
             raise ValueError(f"{id}: {function.__name__} has to be a plain function, with no `async` and no `yield`.")
         scenarios = [
-            Scenario(chosen, function, name, case, proxy, needs, outlasts)
+            Scenario(chosen, function, name, case, proxy, needs, outlasts, controllers)
             for name, case in (cases or {"": None}).items()
         ]
         DECLARED.extend(scenarios)

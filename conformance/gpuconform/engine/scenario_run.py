@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import re
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 
 import gpuconform
@@ -11,7 +12,8 @@ import gpuconform_clusters
 import gpuconform_fixtures
 from gpuconform.engine import clusters
 from gpuconform.engine.crashes import CrashWatch
-from gpuconform.engine.fixture import Unresponsive
+from gpuconform.engine.first_probes import await_service
+from gpuconform.engine.fixture import Fixture, Unresponsive
 from gpuconform.engine.harness import Harness
 from gpuconform.engine.registry import fixtures, installed_areas
 from gpuconform.engine.scenario import Scenario
@@ -33,23 +35,36 @@ _LOG_LINES = 300
 
 
 class ScenarioRun:
-    def __init__(self, harness: Harness, crashes: CrashWatch, scenario: Scenario, label: str) -> None:
+    def __init__(
+        self, harness: Harness, crashes: CrashWatch, probed: Sequence[type[Fixture]], scenario: Scenario, label: str
+    ) -> None:
         self._harness = harness
         self._crashes = crashes
         self._scenario = scenario
-        self._is_prepared = False
         name = ".".join(filter(None, (scenario.requirement.id, scenario.name[:120], label)))
         self._history = Path("histories") / (re.sub(r"[^\w.-]+", "-", name).replace("-.", ".").strip("-") + ".jsonl")
+        self._obstacle: Exception | None = None
+        self._is_prepared = False
+        self._earlier_crash = crashes.since_last_scenario()
+        try:
+            harness.prepare(proxied=scenario.proxy, controllers=scenario.controllers)
+            if not harness.is_serving:
+                await_service(harness, probed)
+        except (ApiError, CannotStage, KitError, StartError) as error:
+            self._obstacle = error
         self.world, self._judge = open_world(
-            harness, harness.options.out / self._history, scenario.requirement.id, scenario.name
+            harness, harness.options.out / self._history, scenario.requirement.id, scenario.name, own=scenario.is_own
         )
 
     def prepare(self) -> World:
-        self._crashes.note_since_last_scenario(self.world.stage.journal)
-        self.world.is_starting = self._harness.prepare(proxied=self._scenario.proxy)
+        journal = self.world.stage.journal
+        if self._earlier_crash:
+            journal.note("crash", **self._earlier_crash)
+        if self._obstacle:
+            raise self._obstacle
         self._is_prepared = True
         if self._scenario.proxy:
-            self._harness.proxy.note = self.world.stage.journal.note
+            self._harness.proxy.begin(journal.note)
         return self.world
 
     def call(self) -> None:

@@ -38,13 +38,20 @@ class Waiting:
         """Read it inside `with world.frozen():` if the implementation may be writing."""
         self.probes: list[Probe] = []
         """What `settle` sends. Each fixture adds its own."""
+        self.before_probes: list[Callable[[], None]] = []
+        """Called as a settle begins."""
         self.traffic: list[Callable[[], None]] = []
         """Called about ten times a second during every wait."""
         self.progress_kinds: set[str] = set()
         """Keys of kinds other than pods whose change of phase or node is progress."""
         self.probes_may_block = False
-        self.is_starting = False
-        """The implementation has just been restarted, and has done nothing yet. A wait then allows for `startup`."""
+        """The target serves in a strict order, so a probe may wait behind the scenario's own work."""
+        self.is_own = bool(judge.view.header.get("own"))
+        """The scenario is a user's, or is made of steps."""
+        self.starts = 0
+        """How often the scenario has started a role again."""
+        self.allowance = 0.0
+        """Added to every deadline of a promise or a control."""
         self._judge = judge
         self._journal = stage.journal
         self._heartbeat = heartbeat
@@ -54,30 +61,23 @@ class Waiting:
         self._settled = -1.0
         self._probe_latency: float | None = None
         self._ticked = 0.0
+        self._blocks = 0
+        self._unserved: Condition | None = None
         self._journal.listeners.append(self._note_progress)
 
     @contextlib.contextmanager
-    def never(
-        self,
-        condition: Condition,
-        *,
-        settle: bool = True,
-        controlled: bool = False,
-        requirement: str = "",
-    ) -> Iterator[None]:
+    def never(self, condition: Condition, *, settle: bool = True, requirement: str = "") -> Iterator[None]:
         """Fails if the condition holds at any moment of the block, or before the implementation has gone quiet.
 
-        The block ends with a settle, unless it has just had one or `settle` is off. A control has to follow, unless
-        the block itself shows the implementation at work and says so with `controlled`. To forbid something for a
-        limited time, combine it with `within`.
+        The block ends with a settle, unless it has just had one or `settle` is off. A control has to follow. To
+        forbid something for a limited time, combine it with `within`.
         """
-        check = self._open("never", condition, requirement)
-        self._raise_if_over()
+        check, opened = self._open("never", condition, requirement), self._journal.now()
         yield
-        if settle and self._settled < self.stage.last_write:
+        if settle and self._settled < max(opened, self.stage.last_write):
             self.settle()
         self.wait_for_quiet()
-        self._journal.note("close", check=check, controlled=controlled)
+        self._journal.note("close", check=check)
 
     def within(self, seconds: float, what: str) -> Condition:
         """Holds for so long from now. With it, a `never` forbids only what comes too early, however slow the kit is."""
@@ -85,12 +85,12 @@ class Waiting:
 
     def eventually(self, condition: Condition, *, extra: float = 0, requirement: str = "") -> None:
         """Fails unless the condition holds at some moment by the deadline, plus `extra` seconds. Sends no probe."""
-        self._wait("eventually", condition, self.timing.deadline + extra, requirement)
+        self.wait("eventually", condition, self.timing.deadline + extra + self.allowance, requirement)
 
     def at_rest(self, condition: Condition, *, extra: float = 0, requirement: str = "") -> None:
         """Fails unless the condition comes to hold, and still does after a settle and a quiet time."""
         check, start = self._open("rest", condition, requirement), self._journal.now()
-        deadline = self.timing.deadline + extra
+        deadline = self.timing.deadline + extra + self.allowance
         while self._until(lambda: self._judge.is_met(check), start, deadline):
             self.settle()
             self.wait_for_quiet()
@@ -111,18 +111,17 @@ class Waiting:
 
         `fallback` makes a fresh, identical submission, for an implementation that does not wake up for the first.
         """
-        deadline = self.timing.deadline + extra
-        if fallback and not self._wait("attempt", condition, min(deadline, 3 + extra + 3 * self._quiet_time)):
+        if fallback and not self.happens(condition, deadline=min(self.timing.deadline, self.patience) + extra):
             condition = fallback()
-        self._wait("control", condition, deadline)
+        self.wait("control", condition, self.timing.deadline + extra + self.allowance)
 
     def given(self, condition: Condition, *, extra: float = 0) -> None:
         """Waits for a step of the preparation that is up to the implementation. A miss is inconclusive."""
-        self._wait("given", condition, self.timing.deadline + extra)
+        self.wait("given", condition, self.timing.deadline + extra + self.allowance)
 
     def happens(self, condition: Condition, *, deadline: float | None = None) -> bool:
         """Waits, and tells whether the condition came to hold. Either way is allowed."""
-        return self._wait("attempt", condition, self.timing.deadline if deadline is None else deadline)
+        return self.wait("attempt", condition, self.timing.deadline if deadline is None else deadline)
 
     def holds(self, condition: Condition) -> bool:
         with self.frozen():
@@ -136,10 +135,40 @@ class Waiting:
         """Returns when the implementation has seen everything so far and has had a turn at it."""
         start = self._journal.now()
         self._journal.note("settling")
+        for prepare in self.before_probes:
+            prepare()
         self.sleep(self.stage.last_node_write + self.timing.inventory_lag - start)
         served = self._send_probes() and self._send_probes()
-        self._journal.note("settled", by="probes" if served else "time")
+        self._journal.note("settled", by="probes" if served else "time" if self._is_blocked else "nobody")
         self._settled = start
+
+    def await_probe(self, served: Condition) -> bool:
+        """The first one after a start is a step of the preparation. A later one that is not served ends nothing."""
+        may_be_starting = self._probe_latency is None and not self._blocks
+        if may_be_starting and not (self.probes_may_block and self.starts):
+            return self.wait("given", served, self.timing.first_contact)
+        blocked = self.timing.first_contact if may_be_starting else self._blocked_time
+        if self.wait("probe", served, blocked if self._is_blocked else self.timing.deadline):
+            return True
+        if self._stalled():
+            self._journal.note("trouble", message="The cluster stalled while a probe was under way.")
+            raise ScenarioOver
+        self._unserved = self._unserved if self._is_blocked else served
+        return False
+
+    @contextlib.contextmanager
+    def blocking_probes(self) -> Iterator[None]:
+        """The kit itself may be keeping the implementation from serving them, so time stands in."""
+        self._blocks += 1
+        try:
+            yield
+        finally:
+            self._blocks -= 1
+
+    @property
+    def patience(self) -> float:
+        """Time for a few turns of the implementation, where no probe can tell and no failure rests on it."""
+        return self.timing.blocked_probe + 3 * self._quiet_time
 
     def wait_for_quiet(self) -> None:
         """Returns when nothing has progressed for a while, and the history has caught up."""
@@ -153,9 +182,15 @@ class Waiting:
             end = self._journal.now() + seconds
             self._until(lambda: self._journal.now() >= end, end, 0)
 
+    def outlast(self, seconds: float, what: str) -> None:
+        """As `sleep`, and the history shows that it did."""
+        running = self.within(seconds, what)
+        self.sleep(seconds)
+        self.given(~running)
+
     def mark_progress(self) -> None:
         """For progress that is not a change of an object, such as a grant."""
-        self._progress, self.is_starting = self._journal.now(), False
+        self._progress = self._journal.now()
 
     def note_crash(self) -> None:
         """The kit's own trouble comes first, since a program may well exit when its API server does."""
@@ -170,28 +205,39 @@ class Waiting:
     def _quiet_time(self) -> float:
         return max(self.timing.quiet, self._probe_latency or 0)
 
+    @property
+    def _is_blocked(self) -> bool:
+        return self.probes_may_block or self._blocks > 0
+
+    @property
+    def _blocked_time(self) -> float:
+        return max(self.timing.blocked_probe, 2 * self._quiet_time)
+
     def _send_probes(self) -> bool:
-        """Once a probe was served, a later one that is not is taken to be behind a strict queue."""
-        if not self.probes:
-            return True
         sent = [probe() for probe in self.probes]
         start = self._journal.now()
-        for served in sent:
-            if self._probe_latency is None:
-                self._wait("given", served, self.timing.first_contact)
-            elif not self.happens(served, deadline=self.timing.blocked_probe if self.probes_may_block else None):
-                if self._stalled():
-                    self._journal.note("trouble", message="The cluster stalled while a probe was under way.")
-                    raise ScenarioOver
-                return False
-        self._probe_latency, self.is_starting = self._journal.now() - start, False
+        if not all(map(self.await_probe, sent)):
+            return False
+        self._probe_latency = self._journal.now() - start if sent else self._probe_latency
         return True
 
-    def _wait(self, mode: Mode, condition: Condition, deadline: float, requirement: str = "") -> bool:
-        if self.is_starting and mode != "attempt":
-            deadline = max(deadline, self.timing.startup)
+    def wait(self, mode: Mode, condition: Condition, deadline: float, requirement: str = "") -> bool:
+        """A wait that can fail nobody is cut short once it is hopeless, or while an earlier probe is unserved."""
         check, start = self._open(mode, condition, requirement), self._journal.now()
-        self._until(lambda: self._judge.is_met(check), start, deadline)
+
+        def is_met() -> bool:
+            return self._judge.is_met(check)
+
+        def is_in_vain() -> bool:
+            is_stuck = self._unserved is not None and not self._unserved(self.state)
+            return mode != "eventually" and (is_stuck or self._judge.is_hopeless(check))
+
+        if self._until(lambda: is_met() or is_in_vain(), start, deadline):
+            shortened = min(deadline, self.patience)
+            self._until(lambda: is_met() or not is_in_vain(), start, shortened)
+            with self.frozen():
+                deadline = shortened if is_in_vain() else deadline
+            self._until(is_met, start, deadline)
         return self._close(check, start, deadline)
 
     def _open(self, mode: Mode, condition: Condition, requirement: str) -> int:
@@ -229,7 +275,7 @@ class Waiting:
                 self._ticked = self._journal.now()
                 interrupts.check()
                 self.note_crash()
-                for send in self.traffic:
+                for send in list(self.traffic):
                     send()
 
     def _raise_if_over(self) -> None:
@@ -243,7 +289,7 @@ class Waiting:
     def _note_progress(self, entry: Entry) -> None:
         change = self.state.change
         if change and not is_probe(change.new) and self._is_progress(change):
-            self._progress, self.is_starting = entry["at"], False
+            self._progress = entry["at"]
 
     def _is_progress(self, change: Change) -> bool:
         old, new = change.old or {}, change.new

@@ -3,20 +3,18 @@
 import contextlib
 import functools
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
+from gpuconform.engine.faulting import Faulting
 from gpuconform.engine.harness import Harness
-from gpuconform.engine.waiting import Waiting
 from gpuconform.judge.judge import Judge
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import NODE, POD, PRIORITY_CLASS, Obj
-from gpuconform_fixtures.faults.admission import Refusals, Verb
-from gpuconform_fixtures.faults.proxy import FaultProxy
 from gpuconform_fixtures.kubelet import Kubelet
 from gpuconform_fixtures.nodes import Nodes
 from gpuconform_fixtures.objects import merge_patch, name_of
-from gpuconform_fixtures.stage import KitError, Stage
+from gpuconform_fixtures.stage import Stage
 
 F = TypeVar("F")
 IMAGE = "gpuconform.invalid/never-pulled"
@@ -26,7 +24,7 @@ class Unsupported(Exception):
     """The target does not claim what this scenario is about."""
 
 
-class World(Waiting):
+class World(Faulting):
     def __init__(
         self,
         harness: Harness,
@@ -35,8 +33,7 @@ class World(Waiting):
         seed: str,
         pod_hooks: Sequence[Callable[["World", Obj], Obj]],
     ) -> None:
-        super().__init__(stage, judge, harness.timing, harness.heartbeat, harness.implementation)
-        self.harness = harness
+        super().__init__(harness, stage, judge)
         self.target = harness.target
         self.gpu_resource = harness.needs.gpu_resource
         """What `add_nodes` counts GPUs in."""
@@ -47,7 +44,6 @@ class World(Waiting):
         self.kubelet = Kubelet(stage, self.nodes)
         self.cleanup.callback(self.nodes.close)
         self.cleanup.callback(self.kubelet.stop)
-        self._refusals = Refusals(stage, harness.policies, self.timing.kit)
         self._pod_hooks = pod_hooks
         self._fixtures: dict[object, object] = {}
         self._priority_classes: dict[tuple[int, bool], str] = {}
@@ -105,35 +101,6 @@ class World(Waiting):
             self.stage.create(PRIORITY_CLASS.new(name, value=value, preemptionPolicy=policy))
             self._priority_classes[value, preempts] = name
         return self._priority_classes[value, preempts]
-
-    def refusing(self, obj: Obj, *verbs: Verb) -> contextlib.AbstractContextManager[None]:
-        """Refuses the implementation's `bind`, `delete`, `update`, `status` or `create` of one object."""
-        return self._refusals.refuse(obj, *verbs)
-
-    @property
-    def proxy(self) -> FaultProxy:
-        """For a scenario that is declared with `proxy=True`."""
-        if not self.harness.is_proxied:
-            raise KitError("The scenario uses the fault proxy, so it has to be declared with proxy=True.")
-        return self.harness.proxy
-
-    @contextlib.contextmanager
-    def stopped(self, role: str) -> Iterator[None]:
-        """Kills the programs of a role, and starts them again when the block ends."""
-        self.note_crash()
-        self.implementation.stop_role(role)
-        self.stage.journal.note("fault", action="on", fault=f"stop the {role}")
-        yield
-        self.stage.journal.note("fault", action="off", fault=f"stop the {role}")
-        self.implementation.start_role(role)
-        self._probe_latency = None  # the next probe may take as long as a first one
-
-    def restart(self, role: str) -> None:
-        self.note_crash()  # or the restart would hide it
-        self.stage.journal.note("fault", action="on", fault=f"restart the {role}")
-        self.implementation.restart_role(role)
-        self.stage.journal.note("fault", action="off", fault=f"restart the {role}")
-        self._probe_latency = None
 
     def need_wait(self, seconds: float, what: str) -> None:
         """Makes the scenario `not-run` if it would have to wait longer than the target allows."""

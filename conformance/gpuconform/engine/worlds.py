@@ -9,7 +9,7 @@ from gpuconform.judge.judge import Judge
 from gpuconform_fixtures.history import SCHEMA, Journal
 
 
-def open_world(harness: Harness, path: Path, requirement: str, name: str) -> tuple[World, Judge]:
+def open_world(harness: Harness, path: Path, requirement: str, name: str, *, own: bool = True) -> tuple[World, Judge]:
     judge, target, seed = Judge(installed_areas()), harness.target, harness.options.seed
     journal = Journal(path, judge.feed)
     journal.note(
@@ -17,12 +17,14 @@ def open_world(harness: Harness, path: Path, requirement: str, name: str) -> tup
         schema=SCHEMA,
         requirement=requirement,
         scenario=name,
+        own=own,
         target=target.file.name,
         cluster=harness.cluster.name,
         seed=seed,
         quiet=harness.timing.quiet,
         started=journal.started,
         expected_failures=sorted(target.file.expected_failures),
+        self_accounted=target.file.self_accounted_resources,
         areas=target.tables.for_header(),
     )
     stage, pod_hooks = harness.new_stage(journal, judge.view), [area.adapt_pod for area in areas_of(target)]
@@ -31,10 +33,12 @@ def open_world(harness: Harness, path: Path, requirement: str, name: str) -> tup
 
 def tear_down(world: World) -> None:
     """The history stays open, for the crash and the log lines that may follow."""
+    harness = world.harness
+    harness.left_standing.append(world.stage)
     try:
         world.stage.journal.seal()
         world.cleanup.close()
     finally:
         world.implementation.end_scenario()
-        if world.harness.tears_down:
-            world.stage.tear_down()
+        while harness.tears_down and harness.left_standing:
+            harness.left_standing.pop().tear_down()

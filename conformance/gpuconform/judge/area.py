@@ -12,5 +12,7 @@ class AreaRules(AreaConfig):
 
     invariants: ClassVar[Sequence[Invariant]] = ()
     """They judge every history, also of a target that lacks the area's table."""
+    acts: ClassVar[tuple[str, ...]] = ()
+    """Types of entry of its own that show the implementation at work, such as a grant. They can be a control."""
     status_fields: ClassVar[tuple[str, ...]] = ()
     """Keys of an object's `status` whose changes are shown among the writes that led to a failure."""

@@ -27,14 +27,17 @@ class Seen:
     holds: bool
     text: str
     about: tuple[str, ...] = ()
+    is_hopeless: bool = False
+    """It does not hold, and waiting will hardly change that."""
 
     def __bool__(self) -> bool:
         return self.holds
 
 
-def seen(holds: object, text: str, *about: Obj | str) -> Seen:
+def seen(holds: object, text: str, *about: Obj | str, hopeless: object = False) -> Seen:
     """`text` says how things are, whichever way the condition came out: "2 of 4 members are bound"."""
-    return Seen(bool(holds), text, tuple(each if isinstance(each, str) else each["metadata"]["name"] for each in about))
+    names = tuple(each if isinstance(each, str) else each["metadata"]["name"] for each in about)
+    return Seen(bool(holds), text, names, bool(hopeless and not holds))
 
 
 class UnknownCondition(Exception):
@@ -65,7 +68,8 @@ class Condition:
         holds = all(parts) if self.name == "all" else any(parts)
         telling = [part for part in parts if part.holds == holds]
         text = "; ".join(dict.fromkeys(part.text for part in telling))
-        return Seen(holds, text, tuple(name for part in telling for name in part.about))
+        is_hopeless = (any if self.name == "all" else all)(part.is_hopeless for part in parts)
+        return Seen(holds, text, tuple(name for part in telling for name in part.about), is_hopeless)
 
     def __and__(self, other: "Condition") -> "Condition":
         return all_of(self, other)
@@ -132,10 +136,17 @@ def _place_of(function: Callable[..., Seen]) -> str:
 
 @dataclass(frozen=True)
 class Invariant:
-    """A check of every change in every scenario. It returns None, or `seen(True, ...)` for a violation."""
+    """A check of every change in every scenario. It returns None, or `seen(True, ...)` for a violation.
+
+    `cannot_tell(...)` says that it could not look. Its requirement then cannot pass in that scenario.
+    """
 
     requirement: str
     check: Callable[[View, Change], Seen | None]
+
+
+def cannot_tell(why: str) -> Seen:
+    return Seen(False, why, is_hopeless=True)
 
 
 def invariant(requirement: str) -> Callable[[Callable[[View, Change], Seen | None]], Invariant]:
@@ -152,3 +163,9 @@ def before(view: View, moment: float, what: str) -> Seen:
     """An entry is timed on arrival, so a write that is seen before a moment was certainly made before it."""
     left = moment - view.entry["at"]
     return seen(left > 0, f"{what} had at least {left:.1f} s to run" if left > 0 else f"{what} has run out")
+
+
+@condition("the implementation runs into the fault ({what})", name="fault/struck")
+def struck(view: View, fault: int, what: str, times: int = 1) -> Seen:
+    count = max((entry["times"] for entry in view.notes("struck") if entry["fault"] == fault), default=0)
+    return seen(count >= times, f"it has run into it {count} time(s)" if count else "it has made no such request")

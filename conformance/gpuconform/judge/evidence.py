@@ -31,6 +31,7 @@ _NOT_SHOWN = (
     "trouble",
     "disturbance",
     "skip",
+    "caller",
 )
 
 
@@ -74,7 +75,7 @@ def requests(pod: Obj) -> dict[str, float]:
 def _sort(state: State, text: str, names: list[str]) -> str:
     change = state.change
     if change is None:
-        return "fault" if state.entry["type"] == "fault" else "subject"
+        return "fault" if state.entry["type"] in ("fault", "struck") else "subject"
     if change.kind == POD.key and text == f"Pod {name_of(change.new)} phase=Running":
         return ""
     if change.kind == NODE.key:  # its annotations are locks and heartbeats, mostly

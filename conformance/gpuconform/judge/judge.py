@@ -7,7 +7,11 @@ A scenario's checks are in the history as `open` and `close` entries. The mode s
     rest        failed if it does not hold at the close
     control     inconclusive if it holds at none; it shows that the implementation was alive
     given       inconclusive if it holds at none; the scenario could not be prepared
+    fault       inconclusive if it holds at none; the implementation never ran into a fault
     attempt     no effect
+    probe       no effect by itself; the `settled` entry says what came of it
+
+`exercise.py` has what else a pass needs.
 
 A `disturbance` takes back the misses so far, and the kinds of finding that it `excuses`. After a `fault` that the
 target has not claimed to recover from, a missed deadline ends the scenario as unsupported.
@@ -20,14 +24,21 @@ from typing import Literal
 
 from gpuconform.config.tables import AreaNotInstalled
 from gpuconform.judge.area import AreaRules
-from gpuconform.judge.conditions import Condition, Seen, UnknownCondition
+from gpuconform.judge.conditions import Condition, Invariant, Seen, UnknownCondition
+from gpuconform.judge.exercise import Exercise
 from gpuconform.judge.stored import read_stored
 from gpuconform.judge.verdicts import Finding, Outcome, Verdict
 from gpuconform.judge.view import View
 from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures.history import Damaged, Entry
+from gpuconform_fixtures.state import Change
 
-Mode = Literal["never", "eventually", "rest", "control", "given", "attempt"]
+Mode = Literal["never", "eventually", "rest", "control", "given", "fault", "attempt", "probe"]
+_LEADS = {
+    "control": "The control failed",
+    "given": "The scenario could not be prepared",
+    "fault": "The fault was never met",
+}
 
 
 @dataclass
@@ -51,8 +62,9 @@ class Judge:
         self._has_stopped = False
         self._misses: list[Finding] = []
         self._unclaimed = ""
-        self._exercised = False
-        self._needs_control = False
+        self._has_checked = False
+        self._unjudged: dict[str, str] = {}
+        self._exercise = Exercise(self.view, {each for area in areas for each in area.acts})
 
     @property
     def is_decided(self) -> bool:
@@ -72,6 +84,9 @@ class Judge:
     def is_met(self, check: int) -> bool:
         return self._open[check].last.holds
 
+    def is_hopeless(self, check: int) -> bool:
+        return self._open[check].last.is_hopeless
+
     def feed(self, entry: Entry) -> None:
         try:
             self.view.apply(entry)
@@ -88,6 +103,12 @@ class Judge:
             self._stop_judging(f"The kit failed to judge entry {entry.get('seq')}: {SECRETS.blank(cause)[:500]}")
 
     def outcome(self) -> Outcome:
+        unjudged = [
+            text for id_, text in self._unjudged.items() if all(each.requirement != id_ for each in self.findings)
+        ]
+        return self._outcome().model_copy(update={"unjudged": unjudged})
+
+    def _outcome(self) -> Outcome:
         own = [each for each in self._in_this_scenario if each.requirement == self.requirement]
         doubts = list(self._doubts)
         if own:
@@ -98,13 +119,14 @@ class Judge:
             doubts.append(f"The scenario ended early, because {self.findings[-1].requirement} was broken in it.")
         if self._open:
             doubts.append("The scenario ended with a check still open.")
-        if not self._exercised:
+        if not self._has_checked:
             doubts.append("The scenario checked nothing.")
-        if self._needs_control:
-            doubts.append("Nothing happened, but no control showed afterwards that the implementation was alive.")
-        if doubts:
+        if unjudged := self._unjudged.get(self.requirement):
+            doubts.append(unjudged)
+        if doubts := doubts or self._exercise.shortfalls:
             return Outcome(verdict=Verdict.INCONCLUSIVE, message=doubts[0], findings=self.findings)
-        return Outcome(verdict=Verdict.PASSED, findings=self.findings)
+        remarks = " ".join(dict.fromkeys(self._exercise.remarks))
+        return Outcome(verdict=Verdict.PASSED, message=remarks, findings=self.findings)
 
     def _judge(self, entry: Entry) -> None:
         match entry["type"]:
@@ -136,16 +158,23 @@ class Judge:
             case "open":
                 requirement = entry.get("requirement") or self.requirement
                 self._open[entry["check"]] = _Check(entry["mode"], Condition(**entry["condition"]), requirement)
+        self._exercise.feed(entry)
         if change := self.view.change:
             for invariant in self._invariants:
-                if broken := invariant.check(self.view, change):
-                    if not isinstance(broken, Seen):
-                        raise TypeError(f"an invariant of {invariant.requirement} has to return seen(...) or None")
-                    self._find("invariant", invariant.requirement, broken)
+                self._judge_change(invariant, change)
         for each in self._open.values():
             self._evaluate(each)
         if entry["type"] == "close":
             self._close(self._open.pop(entry["check"]), entry)
+
+    def _judge_change(self, invariant: Invariant, change: Change) -> None:
+        found = invariant.check(self.view, change)
+        if found and not isinstance(found, Seen):
+            raise TypeError(f"an invariant of {invariant.requirement} has to return seen(...) or None")
+        if found:
+            self._find("invariant", invariant.requirement, found)
+        elif isinstance(found, Seen) and found.is_hopeless:
+            self._unjudged.setdefault(invariant.requirement, f"{invariant.requirement} was not judged: {found.text}.")
 
     def _evaluate(self, check: _Check) -> None:
         if check.done:
@@ -156,24 +185,28 @@ class Judge:
             self._find("violation", check.requirement, check.last)
 
     def _close(self, check: _Check, entry: Entry) -> None:
-        self._exercised |= check.mode in ("never", "eventually", "rest")
+        self._has_checked |= check.mode in ("never", "eventually", "rest")
         if check.mode == "never":
-            self._needs_control = not entry.get("controlled")
-        elif check.last.holds:
-            self._needs_control &= check.mode not in ("control", "eventually", "rest")
-        elif check.mode != "attempt" and self._unclaimed and entry.get("deadline"):
+            self._exercise.end_silence(entry)
+        elif check.last.holds and check.mode not in ("fault", "probe"):
+            self._exercise.met(check.condition)
+        elif not check.last.holds and check.mode not in ("attempt", "probe"):
+            self._miss(check, entry)
+
+    def _miss(self, check: _Check, entry: Entry) -> None:
+        waited = f" within {entry['deadline']:g} s of the last progress" if entry.get("deadline") else ""
+        waited = f" within {entry['waited']:.0f} s, though writes went on" if entry.get("capped") else waited
+        text = f"Expected{waited}: {check.condition.text}. Seen: {check.last.text}"
+        if self._unclaimed and entry.get("deadline"):
             why = f"It did not recover from the fault, and the target does not claim the feature {self._unclaimed}."
             self._skipped = Outcome(verdict=Verdict.UNSUPPORTED, message=why)
-        elif check.mode != "attempt":
-            waited = f" within {entry['deadline']:g} s of the last progress" if entry.get("deadline") else ""
-            waited = f" within {entry['waited']:.0f} s, though writes went on" if entry.get("capped") else waited
-            text = f"Expected{waited}: {check.condition.text}. Seen: {check.last.text}"
-            if check.mode in ("control", "given"):
-                lead = "The control failed" if check.mode == "control" else "The scenario could not be prepared"
-                self._doubts.append(f"{lead}. {text}.")
-            else:
-                kind: Literal["deadline", "violation"] = "deadline" if waited else "violation"
-                self._blame(kind, check.requirement, Seen(True, text, check.last.about), entry)
+        elif check.mode == "fault" and self._exercise.is_own:
+            self._exercise.remarks.append(f"{_LEADS[check.mode]}. {text}.")
+        elif check.mode in _LEADS:
+            self._doubts.append(self._exercise.stoppage or f"{_LEADS[check.mode]}. {text}.")
+        else:
+            kind: Literal["deadline", "violation"] = "deadline" if waited else "violation"
+            self._blame(kind, check.requirement, Seen(True, text, check.last.about), entry)
 
     def _blame(
         self, kind: Literal["deadline", "violation", "crash"], requirement: str, what: Seen, entry: Entry

@@ -87,7 +87,24 @@ def read_stored(path: Path) -> Iterator[Entry]:
     for header in itertools.islice(entries, 1):
         yield header
         entries = _from_version_1(entries) if header["schema"] == 1 else entries
+        entries = _from_version_2(header, entries) if header["schema"] <= 2 else entries
     yield from entries
+
+
+def _from_version_2(header: Entry, entries: Iterator[Entry]) -> Iterator[Entry]:
+    """A settle ended by `time` also where nothing excused its probes. Nothing says who ran into a refusal."""
+    match header:
+        case {"areas": {"gang": {"strict-queue": True}}}:
+            excuses = 1
+        case _:
+            excuses = 0
+    for entry in entries:
+        match entry:
+            case {"type": "fault", "action": "on" | "off" as action}:
+                excuses += 1 if action == "on" else -1
+            case {"type": "settled", "by": "time"} if excuses <= 0:
+                entry["by"] = "nobody"
+        yield entry
 
 
 def _from_version_1(entries: Iterator[Entry]) -> Iterator[Entry]:

@@ -56,3 +56,5 @@ class Outcome(Record):
     verdict: Verdict
     message: str = ""
     findings: Many[Finding] = []
+    unjudged: Many[str] = []
+    """Each invariant that could not look at some change, and why."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from gpuconform.config.area import AreaConfig
 from gpuconform.config.tables import Tables
@@ -16,6 +16,11 @@ class View(State):
         self.memo: dict[str, Any] = {}
         """For an invariant that has to remember something between entries, under a key of its own."""
         self._installed = installed
+
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin.memo = {}
+        return twin
 
     @property
     def header(self) -> Entry:

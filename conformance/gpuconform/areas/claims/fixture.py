@@ -10,6 +10,7 @@ from gpuconform.areas.claims.maker import DENIED, ClaimMaker
 from gpuconform.areas.claims.objects import Claim, GpuClass, Start, Vm
 from gpuconform.areas.claims.probes import ClaimProbes
 from gpuconform.areas.claims.table import ClaimsTiming
+from gpuconform.engine.faulting import Fault
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of
@@ -38,6 +39,7 @@ class Claims(Fixture, ClaimMaker):
         self._refuse_real_kubevirt(spelling.vm.api_version)
         world.stage.record(spelling.claim, self.dialect.class_kind, spelling.vm, spelling.vmi)
         world.progress_kinds.add(spelling.claim.key)
+        self._controls = itertools.count(1)
         self._probes = ClaimProbes(self)
         world.probes.append(self._probes.send)
 
@@ -182,11 +184,25 @@ class Claims(Fixture, ClaimMaker):
             yield
 
     def take_turn(self) -> None:
-        """What is left of `settle` under a fault, which may stall every claim and so every probe."""
-        self.world.happens(self._probes.nudge(), deadline=self.world.timing.blocked_probe)
-        self.world.wait_for_quiet()
+        """What is left of `settle` under a fault, which may stall every claim and so every probe.
 
-    def conflicts(self, claims: Sequence[Claim]) -> contextlib.AbstractContextManager[Rule]:
+        The controller has run into the fault, and has then begun a pass or run into it again.
+        """
+        world = self.world
+        for fault in world.faults:
+            fault.await_hit()
+        if not world.happens(self._probes.nudge(), deadline=world.timing.blocked_probe):
+            for fault in world.faults:
+                fault.await_another_hit()
+        world.wait_for_quiet()
+
+    def control(self) -> None:
+        """For a scenario that leaves nothing waiting: an order of a new class is held on a new node."""
+        gpu_class = self.add_class(f"control{next(self._controls)}")
+        self.node(1, gpu_class)
+        self.world.control(self.order(gpu_class.name.rpartition("-")[2], gpu_class=gpu_class, fits=True).is_held)
+
+    def conflicts(self, claims: Sequence[Claim]) -> contextlib.AbstractContextManager[Fault]:
         """Answers one in every three status writes to these claims with 409. The seed says which."""
         names, is_status = (
             {claim.name for claim in claims},
@@ -197,4 +213,4 @@ class Claims(Fixture, ClaimMaker):
         def matches(request: Request) -> bool:
             return is_status(request) and request.name in names and next(pattern)
 
-        return self.world.proxy.applying(Rule(matches, status=409, times=None))
+        return self.world.failing(Rule(matches, status=409, times=None), "answer 409 to a third of the status writes")

@@ -6,6 +6,7 @@ from gpuconform.areas.common.devices import unlisted_resources
 from gpuconform.judge.conditions import Seen, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.devices.admission import is_extended
 from gpuconform_fixtures.objects import allocatable_of, name_of, node_of, requests_of, uid_of
 from gpuconform_fixtures.state import Change
 
@@ -15,16 +16,22 @@ def no_node_is_overcommitted(view: View, change: Change) -> Seen | None:
     if not change.is_bind or uid_of(pod) in view.planted or not (views := view.node_views(node_of(pod))):
         return None
     holders = view.known_pods_on(node_of(pod))
-    for resource in _requests(view, pod).keys() - unlisted_resources(view):
+    for resource in _requests(view, pod).keys() - unlisted_resources(view) - {*view.header.get("self_accounted", ())}:
         used = sum(_requests(view, each)[resource] for each in holders)
         room = max(allocatable_of(node).get(resource, 0) for node in views) * 1000
-        if used > room:
+        if used > room and not _is_listed_nowhere(view, resource):
             text = (
                 f"pod {name_of(pod)} was bound to {node_of(pod)}, whose pods then ask for {used / 1000:g} {resource}"
                 f" of the {float(room) / 1000:g} that it has"
             )
             return seen(True, text, pod, node_of(pod), *holders)
     return None
+
+
+def _is_listed_nowhere(view: View, resource: str) -> bool:
+    """A kubelet drops such an extended resource before admission. A webhook may have added it for the scheduler."""
+    nodes = (node for name in view.node_names() for node in view.node_views(name))
+    return is_extended(resource) and not any(resource in allocatable_of(node) for node in nodes)
 
 
 def _requests(view: View, pod: Obj) -> collections.Counter[str]:

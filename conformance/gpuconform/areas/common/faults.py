@@ -101,7 +101,7 @@ class Fault:
                     "write": each.what,
                     "name": each.name,
                     "node": bool(self._node_of(each)),
-                    "watched": self._world.proxy.is_watched(each.role, each.resource),
+                    "watched": self._world.proxy.is_watched(each.resource, role=each.role),
                 }
                 for each in self._heard
             ]

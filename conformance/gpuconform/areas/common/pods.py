@@ -21,13 +21,14 @@ def whereabouts(view: View, pod: Obj | None) -> str:
 @condition("pod {name} is bound", name="pod/bound")
 def bound(view: View, uid: str, name: str, node: str = "") -> Seen:
     pod = view.latest(uid)
-    return seen(pod and node_of(pod) and node in ("", node_of(pod)), f"pod {name} {whereabouts(view, pod)}", name)
+    where, text = node_of(pod) if pod else "", f"pod {name} {whereabouts(view, pod)}"
+    return seen(where and node in ("", where), text, name, hopeless=where or view.is_gone(uid))
 
 
 @condition("{name} is {phase}", name="pod/in-phase")
 def in_phase(view: View, uid: str, name: str, phase: str) -> Seen:
     now = phase_of(view.latest(uid) or {})
-    return seen(now == phase, f"{name} is {now or 'without a phase'}", name)
+    return seen(now == phase, f"{name} is {now or 'without a phase'}", name, hopeless=view.is_gone(uid))
 
 
 @condition("{name} is gone", name="pod/gone")

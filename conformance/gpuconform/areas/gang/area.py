@@ -47,6 +47,7 @@ class GangArea(Area):
         return ClusterNeeds(
             crds=[minimal_crd(each.of, status=each.status_subresource) for each in kinds if not each.built_in],
             permissions=[to_manage(each.of.key, namespaced=each.namespaced) for each in kinds if each.built_in],
+            controllers=target.tables[GangDialect].controllers,
             gpu_resource=target.tables[GangSection].resource,
         )
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from gpuconform.config.area import Controllers
 from gpuconform.config.files import Model, Seconds
 from gpuconform.config.shapes import well_shaped, with_sound_metadata
 from gpuconform_clusters.errors import nearest
@@ -132,6 +133,7 @@ class GangDialect(Model):
     lone_pods_need_group: bool = Field(default=False, description="Every other pod is declared as a gang of one.")
     gate: str = Field(default="", description="A member is admitted when this scheduling gate is gone, not when bound.")
     needs_traffic: bool = Field(default=False, description="Gangs are looked at only when another pod passes.")
+    controllers: Controllers = ()
     timeout: Timeout = Timeout()
     signs: Signs = Signs()
 
@@ -139,6 +141,14 @@ class GangDialect(Model):
     def kinds(self) -> list[ObjectKind]:
         kinds = (*self.queue.values(), self.group, self.companion)
         return list({each.of: each for each in kinds if each}.values())
+
+    @property
+    def has_quotas(self) -> bool:
+        return "{quota}" in json.dumps([each.body for each in self.queue.values()])
+
+    @property
+    def declares_timeout(self) -> bool:
+        return "{timeout}" in json.dumps([self.member, self.group.body if self.group else {}])
 
     @property
     def has_queues(self) -> bool:

@@ -1,10 +1,11 @@
 """The `gangs` fixture: declares gangs in the target's dialect, and waits in ways that allow for how it behaves."""
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.areas.common.probes import ROOM, GpuPath, SchedulerProbes
 from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.gang import Gang
 from gpuconform.areas.gang.objects import MAIN_QUEUE, GangObjects, Shape
@@ -15,6 +16,9 @@ from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.kinds import EVENT, Obj
+
+_LONG_TIMEOUT = 100
+"""The most that every known scheduler takes as it is declared."""
 
 
 def short_timeout_of(target: Target) -> float:
@@ -60,6 +64,7 @@ class Gangs(Fixture):
 
     def add_room(self, gpus: Sequence[int], **more: Any) -> list[Obj]:
         """As `world.add_nodes`, and raises the quota with it where the dialect has one."""
+        self._offer_gpu_probes()
         nodes = self.world.add_nodes(gpus=gpus, **more)
         self.objects.queues.update()
         return nodes
@@ -70,6 +75,7 @@ class Gangs(Fixture):
             self.world.not_run("It needs two queues, and the gang dialect has none.")
         if self.world.nodes.room_elsewhere(self.world.gpu_resource):
             self.world.not_run(f"Queues share the whole cluster, and other nodes have {self.world.gpu_resource} too.")
+        self._probes.ask_for_no_gpu()
         for queue in (MAIN_QUEUE, name):
             self.objects.queues.use(queue, self.world.namespace)
         return name
@@ -87,11 +93,16 @@ class Gangs(Fixture):
         name: str = "",
         namespace: str = "",
         short_timeout: bool = False,
+        long_timeout: bool = False,
         group: bool = True,
         alone: bool = False,
     ) -> Gang:
         """A gang with no members yet. Each will ask for `gpus`, or else for `limits`, and get `patch`."""
         world, timeouts = self.world, self.dialect.timeout
+        timeout = (short_timeout and timeouts.short) or timeouts.usual
+        if long_timeout and self.dialect.declares_timeout:
+            timeout = max(timeout, _LONG_TIMEOUT, 3 * world.timing.deadline)
+        self._offer_gpu_probes()
         shape = Shape(
             quorum=quorum,
             namespace=namespace or world.namespace,
@@ -99,7 +110,7 @@ class Gangs(Fixture):
             patch=patch or {},
             priority_class=None if priority is None else world.priority_class(priority, preempts=preempts),
             queue=queue,
-            timeout=(short_timeout and timeouts.short) or timeouts.usual,
+            timeout=timeout,
             alone=alone,
         )
         return self._new(name, shape, group=group)
@@ -117,7 +128,7 @@ class Gangs(Fixture):
     def running(self, *gangs: Gang) -> None:
         """Waits until all of their members are bound, and the implementation has seen them start."""
         for gang in gangs:
-            self.world.given(gang.has_bound(len(gang.members)), extra=self._bearable_hold)
+            self.world.given(gang.has_bound(len(gang.members)), extra=self.bearable_hold)
         for gang in gangs:
             self.world.given(gang.is_running)
         self.world.settle()
@@ -127,11 +138,15 @@ class Gangs(Fixture):
         self.world.settle()
         self.world.wait_for_quiet()
 
+    def need_timeout(self) -> None:
+        if not short_timeout_of(self.world.target):
+            self.world.unsupported("The gang dialect has no `timeout`, so none can run out. Declare yours there.")
+
     def outlast_timeout(self, gang: Gang, *, at_least: float = 0) -> None:
         """Call it when the gang's first attempt has begun."""
         seconds = max(self.dialect.timeout.outlasted(gang.shape.timeout), at_least)
         self.world.need_wait(seconds, "the gang's timeout")
-        self.world.sleep(seconds)
+        self.world.outlast(seconds, "the gang's timeout")
 
     @property
     def rollback_grace(self) -> float:
@@ -146,7 +161,13 @@ class Gangs(Fixture):
             fresh.add(gang.shape.quorum)
             return fresh.is_admitted
 
-        self.world.control(gang.is_admitted, extra=self._bearable_hold, fallback=afresh)
+        self.world.control(gang.is_admitted, extra=self.bearable_hold, fallback=afresh)
+
+    def control_with_a_new_pod(self) -> None:
+        """For a scenario that leaves nothing waiting."""
+        self.add_room([1])
+        self.world.settle()
+        self.control(self.singles(1))
 
     def eventually(self, condition: Condition, *, extra: float = 0) -> None:
         """As `world.eventually`, with time for an attempt that holds room to time out, and for the next one."""
@@ -165,12 +186,20 @@ class Gangs(Fixture):
         if self.dialect.group:
             self.world.stage.record(self.dialect.group.of)
 
+    def _offer_gpu_probes(self) -> None:
+        """Their room is no gang's only for a scheduler that looks at nodes, and not at a total or a quota."""
+        waives_fit = any(key.startswith("GANG-13") for key in self.world.target.file.expected_failures)
+        if self.claims("node-fit") and not (waives_fit or self.dialect.has_quotas):
+            resource = self.world.gpu_resource
+            self._probes.offer(Gangs, GpuPath({resource: 1}, functools.partial(self.world.nodes.add, {resource: ROOM})))
+
     @property
     def _hold(self) -> float:
         return self.dialect.timeout.hold(self._longest_timeout)
 
     @property
-    def _bearable_hold(self) -> float:
+    def bearable_hold(self) -> float:
+        """What to add to a wait for a gang's admission that can fail nobody."""
         return self._hold if self._hold <= self.world.timing.bearable_wait else 0
 
     def _new(self, name: str, shape: Shape, *, group: bool = True) -> Gang:

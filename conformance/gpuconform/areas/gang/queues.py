@@ -9,6 +9,7 @@ from gpuconform_fixtures.objects import allocatable_of
 class Queues:
     def __init__(self, world: World, dialect: GangDialect) -> None:
         self._world = world
+        self._has_quotas = dialect.has_quotas
         self._templates = list(dialect.queue.values())
         self._namespaces: dict[str, set[str]] = {}
         self._written: dict[tuple[Kind, str, str], Obj] = {}
@@ -37,7 +38,7 @@ class Queues:
         self._written[key] = obj
 
     def _gpus(self) -> int:
-        if not any("{quota}" in repr(template.body) for template in self._templates):
+        if not self._has_quotas:
             return 0  # counting them for every pod would slow a large benchmark
         with self._world.frozen():
             nodes = self._world.state.all(NODE)

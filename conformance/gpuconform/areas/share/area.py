@@ -41,6 +41,7 @@ class ShareArea(Area, CardAccounting):
     roles = ("scheduler", PLUGIN)
     role_of_family = {"SHARE": "scheduler", "HAND": PLUGIN}
     invariants = (*invariants_in(invariants), *work_invariants("SHARE-10", "SHARE-20", "SHARE-32"))
+    acts = ("registered", "devices", "allocate", "health-config-map")
     fixtures = (Shares, Plugin)
     planners = (SharePlanner, PluginPlanner)
     starter_processes = (SCHEDULER_PROCESS, _PLUGIN_PROCESS)

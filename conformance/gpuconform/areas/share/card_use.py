@@ -86,6 +86,38 @@ def overcommit(view: View, node: str, *, by: Obj | None = None, terminating: boo
     return under_every_inventory(view, node, objection)
 
 
+def unread(view: View, node: str) -> list[Obj]:
+    """The pods that the scheduler has put on a node with no decision, or one that does not say which cards they use."""
+    with suppress(Malformed):
+        inventories = {dialect_of(view).cards(version) for version in view.node_views(node)}
+        pods = [pod for pod in view.known_pods_on(node) if is_gpu_pod(view, pod) and uid_of(pod) not in view.planted]
+        return [
+            pod for pod in pods if not is_terminating(pod) and not any(_use(view, pod, each) for each in inventories)
+        ]
+    return []
+
+
+def overcommit_in_total(view: View, node: str) -> Seen | None:
+    """Where some pod's cards are unknown, all are charged against the sum of the node's cards, at their least."""
+    unknown = unread(view, node)
+
+    def objection(cards: Sequence[Card]) -> Seen | None:
+        pods = [pod for pod in view.known_pods_on(node) if is_gpu_pod(view, pod) and not is_terminating(pod)]
+        smallest = min(cards, key=lambda card: card.mib, default=Card(0, 0))
+        asked = {name_of(pod): _least_use(request_of(view, pod), smallest) for pod in pods}
+        if not cards or (used := sum(asked.values())) <= (room := sum(card.mib for card in cards)):
+            return None
+        parts = ", ".join(f"{name} {mib}" for name, mib in asked.items())
+        text = f"the cards of {node} have {room} MiB together, and its pods ask for {used} ({parts})"
+        return seen(True, f"{text}. The decision of {name_of(unknown[0])} cannot be read", node, *pods)
+
+    return under_every_inventory(view, node, objection) if unknown else None
+
+
+def _least_use(request: Request, card: Card) -> int:
+    return sum(ask.cards * ask.of(card) for ask in request if ask.kind != "init")
+
+
 def double_booking(view: View, node: str, *, by: Obj | None = None, terminating: bool = False) -> Seen | None:
     """A card that one pod has asked to have whole, and that another holds too."""
 

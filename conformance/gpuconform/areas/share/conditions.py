@@ -28,10 +28,10 @@ def _told(view: View, pod: Obj) -> str:
     )
 
 
-def _tally(view: View, pods: list[Obj], hits: list[Obj], count: int, what: str) -> Seen:
+def _tally(view: View, pods: list[Obj], hits: list[Obj], count: int, what: str, *, hopeless: bool = False) -> Seen:
     telling = hits if len(hits) >= count else [pod for pod in pods if pod not in hits]
     details = "; ".join(_told(view, pod) for pod in telling[-3:])
-    return seen(len(hits) >= count, f"{len(hits)} of {len(pods)} pod(s) {what}: {details}", *telling)
+    return seen(len(hits) >= count, f"{len(hits)} of {len(pods)} pod(s) {what}: {details}", *telling, hopeless=hopeless)
 
 
 @condition("{count} of the pods are bound", name="share/bound-pods")
@@ -44,7 +44,8 @@ def bound_pods(view: View, uids: list[str], count: int) -> Seen:
 def decided_pods(view: View, uids: list[str], count: int) -> Seen:
     pods = _latest(view, uids)
     decided = [pod for pod in pods if node_of(pod) and dialect_of(view).has_decision(pod)]
-    return _tally(view, pods, decided, count, "bound with a decision")
+    may_be = len(uids) - sum(bool(node_of(pod)) for pod in pods) + len(decided)
+    return _tally(view, pods, decided, count, "bound with a decision", hopeless=may_be < count)
 
 
 @condition("the kubelet has admitted the pods", name="share/admitted-pods")
@@ -93,5 +94,6 @@ def overcommitted(view: View, node: str, terminating: bool = False) -> Seen:
     return (
         card_use.double_booking(view, node, terminating=terminating)
         or card_use.overcommit(view, node, terminating=terminating)
+        or card_use.overcommit_in_total(view, node)
         or seen(False, f"every card of {node} has room for its pods", node)
     )

@@ -5,13 +5,13 @@ lock. A plain number is an amount in units of about a GiB, and stands for a whol
 """
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from gpuconform.areas.common.pods import is_bound, is_gone
-from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.areas.common.probes import ROOM, GpuPath, SchedulerProbes
 from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import GIB, NO_GPU, Ask, Card, Lock, Malformed, Request, make_cards, place, wants_gpu
 from gpuconform.areas.share.dialect import ShareDialect
@@ -75,7 +75,7 @@ class Shares(Fixture):
         self.dialect = dialect
         self.unit = max(dialect.units(GIB), 1) * dialect.resources.unit_mib
         """In MiB: as near to a GiB as the dialect can spell."""
-        world.fixture(SchedulerProbes)
+        self._probes = world.fixture(SchedulerProbes)
         self._pod_serial, self._node_serial = itertools.count(1), itertools.count(1)
         self._health_maps: dict[str, Obj] = {}
         if not (section.memory or dialect.resources.cards):
@@ -114,9 +114,17 @@ class Shares(Fixture):
         """A node with one card of each size."""
         if len(set(sizes)) > 1 and not self.dialect.lists_cards:
             self.world.unsupported("The dialect cannot publish cards of different sizes.")
-        name = name or f"gpu{next(self._node_serial)}"
+        self.offer_probes()
+        return self._add_node(sizes, name or f"gpu{next(self._node_serial)}")
+
+    def offer_probes(self) -> None:
+        """From now on a probe asks for a share, on a card of its own."""
+        limits = self.dialect.limits(self.ask(10))
+        self._probes.offer(Shares, GpuPath(limits, lambda **node: self._add_node([16] * ROOM, **node).obj))
+
+    def _add_node(self, sizes: Sequence[int], name: str, labels: Mapping[str, str] = {}) -> CardNode:
         cards = make_cards(self.world.stage.name(name), (size * self.unit for size in sizes))
-        node = self.world.nodes.add(name=name, patch=self.dialect.publish(cards))
+        node = self.world.nodes.add(name=name, labels=labels, patch=self.dialect.publish(cards))
         self.world.kubelet.hooks[name_of(node)] = self._acknowledge
         return CardNode(node, cards)
 
@@ -225,9 +233,22 @@ class Shares(Fixture):
 
     def control(self, pod: Obj) -> None:
         """The pod that had to wait has room now, so it is bound. Failing that, one just like it is."""
-        self.world.control(
-            are_bound([pod]), fallback=lambda: are_bound([pod, self.submit(*self.dialect.request(pod))], 1)
-        )
+        self._control([pod])
+
+    def control_with_a_new_node(self, *pods: Obj) -> None:
+        """Takes the obstacle away for one of the pods that still wait. If none does, a new one is bound."""
+        waiting = [pod for pod in pods if not self.world.holds(is_bound(pod))]
+        self.add_node(16, 16)
+        if not waiting:
+            self.world.settle()
+        self._control(waiting or [self.submit(10)])
+
+    def _control(self, waiting: Sequence[Obj]) -> None:
+        def afresh() -> Condition:
+            self.world.settle()
+            return are_bound([*waiting, self.submit(*self.dialect.request(waiting[0]))], 1)
+
+        self.world.control(are_bound(waiting, 1), fallback=afresh)
 
     # The device plugin's part
 

@@ -3,29 +3,46 @@
 from gpuconform.areas.share import card_use
 from gpuconform.areas.share.card_use import dialect_of, is_gpu_pod
 from gpuconform.areas.share.dialect import ShareDialect
-from gpuconform.judge.conditions import Seen, invariant, seen
+from gpuconform.judge.conditions import Seen, cannot_tell, invariant, seen
 from gpuconform.judge.view import View
-from gpuconform_clusters.kinds import POD, Obj
-from gpuconform_fixtures.objects import is_finished, is_terminating, name_of, node_of, uid_of
+from gpuconform_clusters.kinds import NODE, POD, Obj
+from gpuconform_fixtures.objects import is_finished, is_probe, is_terminating, name_of, node_of, uid_of
 from gpuconform_fixtures.state import Change
 
 
 def _is_schedulers_bind(view: View, change: Change) -> bool:
-    """A pod that was created with its node, or that the kit bound, is staged."""
+    """A pod that was created with its node, or that the kit bound, is staged. A probe is not under test."""
     pod = change.new
-    return change.is_bind and change.old is not None and uid_of(pod) not in view.planted and is_gpu_pod(view, pod)
+    is_staged = change.old is None or uid_of(pod) in view.planted or is_probe(pod)
+    return change.is_bind and not is_staged and is_gpu_pod(view, pod)
 
 
 def bind_of(pod: Obj) -> str:
     return f"pod {name_of(pod)} was bound to {node_of(pod)}"
 
 
+def _bind_without_a_decision(view: View, change: Change, *, on_an_older_node: bool) -> Seen | None:
+    """On a node that is older than the scheduler's process, the fault is in how it starts."""
+    pod, entry = change.new, view.entry
+    if change.kind == NODE.key and change.old is None:
+        view.memo.setdefault("node added", {})[name_of(pod)] = entry["seq"]
+    if not _is_schedulers_bind(view, change) or dialect_of(view).has_decision(pod):
+        return None
+    added = view.memo.get("node added", {}).get(node_of(pod), entry["seq"])
+    is_older = any(each.get("starts") == "scheduler" and each["seq"] > added for each in view.notes("fault"))
+    text = f"{bind_of(pod)} without the annotation {dialect_of(view).decision.cards}"
+    text += ". The node was there when the scheduler started" * is_older
+    return seen(True, text, pod) if is_older == on_an_older_node else None
+
+
 @invariant("SHARE-02")
 def decision_comes_no_later_than_the_bind(view: View, change: Change) -> Seen | None:
-    pod = change.new
-    if _is_schedulers_bind(view, change) and not dialect_of(view).has_decision(pod):
-        return seen(True, f"{bind_of(pod)} without the annotation {dialect_of(view).decision.cards}", pod)
-    return None
+    return _bind_without_a_decision(view, change, on_an_older_node=False)
+
+
+@invariant("SHARE-42")
+def cards_of_earlier_nodes_are_known(view: View, change: Change) -> Seen | None:
+    return _bind_without_a_decision(view, change, on_an_older_node=True)
 
 
 @invariant("SHARE-03")
@@ -39,8 +56,12 @@ def decision_makes_sense(view: View, change: Change) -> Seen | None:
 @invariant("SHARE-04")
 def no_card_is_overcommitted(view: View, change: Change) -> Seen | None:
     pod = change.new
-    if _is_schedulers_bind(view, change) and (over := card_use.overcommit(view, node_of(pod), by=pod)):
+    if not _is_schedulers_bind(view, change):
+        return None
+    if over := card_use.overcommit(view, node_of(pod), by=pod) or card_use.overcommit_in_total(view, node_of(pod)):
         return seen(True, f"with the bind of {name_of(pod)}, {over.text}", pod, *over.about)
+    if unknown := card_use.unread(view, node_of(pod)):
+        return cannot_tell(f"the cards of pod {name_of(unknown[0])} are unknown, so only its node's total was checked")
     return None
 
 
@@ -56,7 +77,11 @@ def no_whole_card_is_shared(view: View, change: Change) -> Seen | None:
 @invariant("SHARE-11")
 def decision_stays(view: View, change: Change) -> Seen | None:
     dialect, old, pod = view.tables.get(ShareDialect), change.old, change.new
-    if not (dialect and change.kind == POD.key and old and node_of(old)) or uid_of(pod) in view.planted:
+    if (
+        not (dialect and change.kind == POD.key and old and node_of(old))
+        or uid_of(pod) in view.planted
+        or is_probe(pod)
+    ):
         return None
     if change.deleted or is_terminating(pod) or is_finished(pod) or not dialect.has_decision(old):
         return None

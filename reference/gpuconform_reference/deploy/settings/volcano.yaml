@@ -7,5 +7,5 @@ data:
   SHARES: volcano
   ROLLBACK_GRACE: "1"
   LEASE_SECONDS: "5"
-  LOST_GRACE: "1"
-  ATTACH_GRACE: "1.5"
+  LOST_GRACE: "8"
+  ATTACH_GRACE: "8"

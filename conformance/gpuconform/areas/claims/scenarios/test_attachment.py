@@ -67,5 +67,7 @@ def test_attachment_without_a_vmi_is_cleared_after_the_grace(world: World, claim
     vm = claims.vm(a)
     grace = world.within(claims.timing.attachment_grace, "the attachment grace")
     claims.kubevirt.attach(vm)
-    with world.never(~a.has_attachment & grace, controlled=True):
+    with world.never(~a.has_attachment & grace):
+        world.settle()
         world.at_rest(~a.has_attachment & a.is_in_phase("Bound") & a.is_on(n1), extra=extra)
+    claims.control()

@@ -21,9 +21,10 @@ def test_pod_stays_gated_until_its_set_is_written(world: World, claims: Claims) 
         with world.never(start.is_released | start.is_half_released, settle=False):
             claims.take_turn()
     world.expect(~start.is_half_released)
-    with world.never(start.is_half_released, settle=False, controlled=True):
+    with world.never(start.is_half_released, settle=False):
         world.control(start.is_released & vm.is_on(n2))
     world.expect(start.is_released_on(n2))
+    claims.control()
 
 
 @requirement("GATE-02")
@@ -89,8 +90,9 @@ def test_stay_set_starts_on_its_cordoned_node(world: World, claims: Claims) -> N
     vmi = claims.attach(vm)
     world.nodes.cordon(n1)
     world.settle()
-    with world.never(~vm.is_on(n1), controlled=True):
+    with world.never(~vm.is_on(n1)):
         world.eventually(claims.launch(vmi).is_released_on(n1))
+    claims.control()
 
 
 @requirement("GATE-04", cases={"member-elsewhere": False, "template-entry": True})
@@ -117,12 +119,13 @@ def test_template_claim_lives_and_ends_with_its_vmi(world: World, claims: Claims
     vm = claims.vm(a, Template(claims.gpu, count=2))
     made = vm.claims[1]
     start = claims.start(vm)
-    with world.never(start.has_more_claims_made_than(1) | ~a.exists, controlled=True):
+    with world.never(start.has_more_claims_made_than(1) | ~a.exists):
         world.eventually(start.is_released_on(n3) & vm.is_on(n3) & made.is_made_for(start))
         claims.kubevirt.run(start, name_of(n3))
         world.expect(made.is_on(n3))
         claims.kubevirt.end(start, "Succeeded")
         world.eventually(~made.exists)
+    claims.control()
 
 
 @requirement("GATE-05")

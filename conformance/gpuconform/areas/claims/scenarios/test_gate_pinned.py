@@ -25,8 +25,9 @@ def test_failed_release_is_retried_on_the_same_node(world: World, claims: Claims
         disturbed = ~vm.is_on(chosen) | start.vmi_is_deleted | start.pod_is_deleted
         with world.never(disturbed, settle=False):
             claims.take_turn()
-    with world.never(disturbed, controlled=True):
+    with world.never(disturbed):
         world.eventually(start.is_released_on(chosen))
+    claims.control()
 
 
 @requirement("GATE-07")

@@ -22,10 +22,11 @@ def test_lost_member_is_not_held_before_the_rest_has_arrived(world: World, claim
     world.settle()
     world.nodes.delete(n1)
     world.given(a.is_lost)
-    with world.never(vm.is_held & ~vm.is_on_one_node, settle=False, controlled=True):
+    with world.never(vm.is_held & ~vm.is_on_one_node, settle=False):
         with claims.failing(b):
             claims.kubevirt.end(user, "Failed")
         world.control(vm.is_on(n3))
+    claims.control()
 
 
 @requirement("SET-06", cases=EITHER_MEMBER)

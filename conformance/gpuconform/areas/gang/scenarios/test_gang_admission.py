@@ -59,8 +59,10 @@ def test_burst_does_not_overcommit_a_node(world: World, gangs: Gangs) -> None:
     gangs.add_room([3])
     world.settle()
     pods = gangs.singles(6, wait=False)
-    with world.never(pods.has_bound(4), controlled=True):
+    with world.never(pods.has_bound(4)):
         world.given(pods.has_bound(3))
+    gangs.add_room([3])
+    gangs.control(pods)
 
 
 @requirement("GANG-07")
@@ -126,11 +128,12 @@ def test_gang_whose_room_is_partly_tainted_binds_nobody(world: World, gangs: Gan
 
 @requirement("GANG-14", outlasts=short_timeout_of)
 def test_gang_that_does_not_fit_binds_nobody_after_its_timeout(world: World, gangs: Gangs) -> None:
+    gangs.need_timeout()
     gangs.add_room([2, 1])
     world.settle()
     gang = gangs.submit(size=4, short_timeout=True)
     with world.never(gang.has_admitted_member):
-        world.settle()
+        gangs.let_it_try()
         gangs.outlast_timeout(gang)
         world.settle()
     gangs.add_room([1])
@@ -139,10 +142,11 @@ def test_gang_that_does_not_fit_binds_nobody_after_its_timeout(world: World, gan
 
 @requirement("GANG-15", outlasts=short_timeout_of)
 def test_gang_is_admitted_when_room_appears_after_its_timeout(world: World, gangs: Gangs) -> None:
+    gangs.need_timeout()
     gangs.add_room([2, 1])
     world.settle()
     gang = gangs.submit(size=4, short_timeout=True)
-    world.settle()
+    gangs.let_it_try()
     gangs.outlast_timeout(gang)
     gangs.let_it_try()
     gangs.add_room([1])
@@ -163,3 +167,12 @@ def test_gang_whose_members_all_exist_gets_its_minimum_without_room_for_all(worl
     world.settle()
     gangs.add_room([3])
     gangs.eventually(gang.is_admitted)
+
+
+@requirement("GANG-28")
+def test_members_beyond_the_minimum_get_the_room_that_is_left(world: World, gangs: Gangs) -> None:
+    gangs.add_room([2, 1])
+    world.settle()
+    gang = gangs.submit(size=5, quorum=2)
+    world.given(gang.is_admitted)
+    gangs.eventually(gang.has_admitted(3))

@@ -1,5 +1,7 @@
 """Gangs that compete for room, and what a waiting gang may keep from others."""
 
+from collections.abc import Callable
+
 from gpuconform import requirement
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
@@ -15,14 +17,29 @@ def two_gangs_with_room_for_one(world: World, gangs: Gangs) -> tuple[Gang, Gang]
     return first, second
 
 
+def room_is_freed_at_once(world: World, gangs: Gangs, end: Callable[[Gang], None]) -> None:
+    """A hold that only timed out was not freed by `end`, so the next gang has to be admitted before that."""
+    gangs.add_room([2, 1])
+    world.settle()
+    waiting = gangs.declare(4, long_timeout=True)
+    may_hold = world.within(waiting.shape.timeout, "the waiting gang's timeout")
+    waiting.add(4)
+    gangs.let_it_try()
+    end(waiting)
+    world.settle()
+    world.eventually(gangs.submit(size=3).is_admitted)
+    if waiting.shape.timeout:
+        world.given(may_hold)
+
+
 @requirement("GANG-05")
 def test_competing_gangs_never_both_have_admitted_members(world: World, gangs: Gangs) -> None:
     first, second = two_gangs_with_room_for_one(world, gangs)
     with world.never(first.has_admitted(1) & second.has_admitted(1)):
         world.happens(first.has_admitted(1) | second.has_admitted(1))
     winner, loser = (second, first) if world.holds(second.has_admitted(1)) else (first, second)
-    loser.delete()
-    gangs.control(winner)
+    winner.delete()
+    gangs.control(loser)
 
 
 @requirement("GANG-06")
@@ -37,12 +54,7 @@ def test_competing_gangs_are_admitted_in_turn(world: World, gangs: Gangs) -> Non
 
 @requirement("GANG-08")
 def test_deleting_a_waiting_gang_frees_its_room(world: World, gangs: Gangs) -> None:
-    gangs.add_room([2, 1])
-    world.settle()
-    waiting = gangs.submit(size=4)
-    gangs.let_it_try()
-    waiting.delete()
-    gangs.eventually(gangs.submit(size=3).is_admitted)
+    room_is_freed_at_once(world, gangs, Gang.delete)
 
 
 @requirement("GANG-09")
@@ -58,9 +70,4 @@ def test_gang_that_cannot_fit_does_not_block_a_small_pod(world: World, gangs: Ga
 
 @requirement("GANG-25")
 def test_waiting_gang_that_loses_a_member_gives_up_its_room(world: World, gangs: Gangs) -> None:
-    gangs.add_room([2, 1])
-    world.settle()
-    waiting = gangs.submit(size=4)
-    gangs.let_it_try()
-    waiting.delete_member(waiting.members[-1])
-    gangs.eventually(gangs.submit(size=3).is_admitted)
+    room_is_freed_at_once(world, gangs, lambda waiting: waiting.delete_member(waiting.members[-1]))

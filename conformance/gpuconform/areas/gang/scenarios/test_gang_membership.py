@@ -124,18 +124,29 @@ def test_terminating_member_does_not_count(world: World, gangs: Gangs) -> None:
 
 
 @requirement("GANG-23")
-def test_gang_shows_that_it_waits_and_then_that_it_is_admitted(world: World, gangs: Gangs) -> None:
+def test_gang_shows_that_it_waits(world: World, gangs: Gangs) -> None:
     gangs.record_signs()
     gangs.add_room([2])
     world.settle()
     gang = gangs.submit(size=3)
     gangs.eventually(gang.shows_waiting)
-    if gangs.dialect.signs.admitted:
-        world.expect(~gang.shows_admitted | gang.has_admitted_member)
-        gang.delete()
-        gang = gangs.submit(size=2)
-        world.given(gang.is_admitted)
-        world.eventually(gang.shows_admitted)
+    gangs.add_room([1])
+    gangs.control(gang)
+
+
+@requirement("GANG-23")
+def test_gang_shows_that_it_waits_and_then_that_it_is_admitted(world: World, gangs: Gangs) -> None:
+    if not gangs.dialect.signs.admitted:
+        world.unsupported("The gang dialect has no [signs] of an admitted gang.")
+    gangs.record_signs()
+    gangs.add_room([2])
+    world.settle()
+    gang = gangs.submit(size=3)
+    gangs.eventually(gang.shows_waiting)
+    world.expect(~gang.shows_admitted | gang.has_admitted_member)
+    gangs.add_room([1])
+    world.given(gang.is_admitted, extra=gangs.bearable_hold)
+    world.eventually(gang.shows_admitted)
 
 
 @requirement("GANG-24")

@@ -1,14 +1,33 @@
-"""A restart of the scheduler does not change what becomes of a running gang."""
+"""A scheduler that starts finds the cluster as it is, and does not change what becomes of a running gang."""
 
 from gpuconform import requirement
 from gpuconform.areas.gang.fixture import Gangs, rollback_grace_of
+from gpuconform.areas.gang.gang import Gang
+from gpuconform.config.target import Target
 from gpuconform.engine.world import World
+from gpuconform.judge.conditions import Condition
 
 
-@requirement("GANG-26", needs=["restart"], outlasts=rollback_grace_of)
-def test_running_gang_whose_replacement_waits_survives_a_restart(world: World, gangs: Gangs) -> None:
-    """Removing a gang that has fallen below its quorum is allowed, so the scheduler first gets the time to do that."""
-    world.need_wait(gangs.rollback_grace, "the grace before a rollback")
+@requirement("GANG-27", needs=["restart"])
+def test_scheduler_starts_on_a_cluster_that_has_nodes_and_pods(world: World, gangs: Gangs) -> None:
+    """No node changes after the start, but that of the probes. One gang needs room that is taken, and one does not."""
+    gangs.add_room([2, 2])
+    world.settle()
+    gangs.running(gangs.singles(1, name="holder"))
+    with world.stopped("scheduler"):
+        too_large = gangs.submit(size=4)
+    with world.never(too_large.has_admitted_member):
+        world.settle()
+    too_large.delete()
+    gangs.eventually(gangs.submit(size=3).is_admitted, extra=world.timing.startup)
+
+
+def left_alone_for(target: Target) -> float:
+    return rollback_grace_of(target) + target.timing.first_contact
+
+
+def gang_whose_replacement_waits(world: World, gangs: Gangs) -> tuple[Gang, Condition]:
+    """Also returns the condition that it has been so for less than the time for which it is watched."""
     nodes = gangs.add_room([2, 1])
     world.settle()
     gang = gangs.submit(size=3)
@@ -16,17 +35,28 @@ def test_running_gang_whose_replacement_waits_survives_a_restart(world: World, g
     for node in nodes:
         world.nodes.cordon(node)
     world.settle()
+    is_recent = world.within(left_alone_for(world.target), "the time for which the first gang was left alone")
     world.kubelet.finish(gang.members[0], "Failed")
     gang.add()
     world.settle()
-    if world.happens(gang.has_evicted_member, deadline=gangs.rollback_grace + world.timing.deadline):
-        world.unsupported("The target removes a running gang that has lost a member, with no restart too.")
-    world.given(gang.has_bound(2) & ~gang.has_bound(3))
+    return gang, is_recent
 
-    with world.never(gang.has_evicted_member):
+
+@requirement("GANG-26", needs=["restart"], outlasts=lambda target: left_alone_for(target) + rollback_grace_of(target))
+def test_running_gang_whose_replacement_waits_survives_a_restart(world: World, gangs: Gangs) -> None:
+    """Removing a gang that has fallen below its quorum is allowed, so a first one shows whether the scheduler does."""
+    world.need_wait(gangs.rollback_grace, "the grace before a rollback")
+    first, _ = gang_whose_replacement_waits(world, gangs)
+    if world.happens(first.has_evicted_member, deadline=left_alone_for(world.target)):
+        world.unsupported("The target removes a running gang that has lost a member, with no restart too.")
+    first.delete()
+
+    gang, is_recent = gang_whose_replacement_waits(world, gangs)
+    world.given(gang.has_bound(2) & ~gang.has_bound(3))
+    with world.never(gang.has_evicted_member & is_recent):
         world.restart("scheduler")
         world.settle()
-        world.sleep(gangs.rollback_grace)
+        world.outlast(gangs.rollback_grace, "the grace before a rollback")
         world.settle()
     gangs.add_room([3])
     gangs.control(gang)

@@ -48,8 +48,9 @@ def test_gang_with_a_binding_refused_for_a_while_ends_whole_or_removed(world: Wo
     gangs.add_room([2, 2])
     gang = gangs.declare(4)
     world.settle()
-    with world.refusing(gang.member(2), "bind"):
+    with world.refusing(gang.member(2), "bind") as fault:
         gang.add(4)
+        fault.await_hit()
         gangs.let_it_try()
     removed = gang.has_evicted_member & ~gang.has_bound(1)
     gangs.eventually(gang.has_bound(4) | removed, extra=gangs.rollback_grace)
@@ -57,13 +58,19 @@ def test_gang_with_a_binding_refused_for_a_while_ends_whole_or_removed(world: Wo
 
 @requirement("TXN-16", outlasts=rollback_grace_of)
 def test_gang_with_a_member_that_can_never_bind_is_rolled_back(world: World, gangs: Gangs) -> None:
+    """Which member is bound first is policy. If the refused one is, and nobody else then, another is refused."""
     world.need_wait(gangs.rollback_grace, "the grace before a rollback")
     gangs.add_room([2, 2])
-    gang = gangs.declare(4)
-    world.settle()
-    with world.refusing(gang.member(2), "bind"):
-        gang.add(4)
-        world.happens(gang.has_bound(1))
-        world.at_rest(~gang.has_bound(1), extra=gangs.rollback_grace)
-    gang.delete()
-    gangs.control(gangs.submit(size=4))
+    for refused in (2, 1):
+        gang = gangs.declare(4)
+        world.settle()
+        with world.refusing(gang.member(refused), "bind") as fault:
+            gang.add(4)
+            fault.await_hit()
+            if is_half_bound := world.happens(gang.has_bound(1) | gang.has_evicted_member):
+                world.at_rest(~gang.has_bound(1), extra=gangs.rollback_grace)
+            gang.delete()
+        if is_half_bound:
+            gangs.control(gangs.submit(size=4))
+            return
+    world.unsupported("The target binds no member of a gang while one is refused, so it has nothing to roll back.")

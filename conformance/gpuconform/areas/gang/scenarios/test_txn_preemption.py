@@ -85,19 +85,20 @@ def test_gang_whose_policy_is_never_evicts_nobody(world: World, gangs: Gangs) ->
     victims = nodes_full_of_victims(gangs, [2])
     with world.never(victims.has_evicted_member):
         gang = gangs.submit(size=2, priority=HIGH, preempts=False)
-    victims.delete()
-    gangs.control(gang)
+    gang.delete()
+    gangs.control(gangs.submit(size=2, priority=HIGH))  # under the other policy, it does evict
 
 
 @requirement("TXN-09")
 def test_no_more_are_evicted_than_needed_however_long_they_take_to_go(world: World, gangs: Gangs) -> None:
     victims = nodes_full_of_victims(gangs, [3, 2])
-    with world.never(victims.has_evicted(3), controlled=True):
+    with world.never(victims.has_evicted(3)):
         with world.kubelet.lingering():
             gang = gangs.submit(size=2, priority=HIGH)
             world.given(victims.has_evicted_member)
             gangs.let_it_try()
-        gangs.control(gang)
+        world.given(gang.is_admitted, extra=gangs.bearable_hold)
+    gangs.control_with_a_new_pod()
 
 
 @requirement("TXN-10")
@@ -106,17 +107,19 @@ def test_freed_room_goes_to_the_gang_that_it_was_freed_for(world: World, gangs: 
     victims = nodes_full_of_victims(gangs, [2])
     waiting = gangs.singles(1, name="waiting", priority=LOW)
     world.settle()
-    with world.never(waiting.has_admitted_member, controlled=True):
+    with world.never(waiting.has_admitted_member):
         with world.kubelet.lingering(victims.members[0]):
             gang = gangs.submit(size=2, priority=HIGH)
             world.given(victims.has_evicted_member)
             gangs.let_it_try()
         gangs.eventually(gang.has_bound(2))
+    gangs.add_room([1])
+    gangs.control(waiting)
 
 
 @requirement("TXN-11", cases={"no-surplus": 4, "one-surplus": 3})
 def test_victim_gang_keeps_its_quorum_or_goes_whole(world: World, gangs: Gangs, case: int) -> None:
-    """Evicting nobody is allowed, so the preemptor is given other room in the end."""
+    """Sparing the gang is allowed. A scheduler that does is then offered single pods too, and has to evict somebody."""
     gangs.add_room([2, 2])
     world.priority_class(HIGH)
     world.settle()
@@ -124,8 +127,12 @@ def test_victim_gang_keeps_its_quorum_or_goes_whole(world: World, gangs: Gangs, 
     gangs.running(victim)
     gang = gangs.submit(size=2, priority=HIGH)
     gangs.let_it_try()
-    gangs.add_room([2])
-    gangs.control(gang)
+    if not world.holds(victim.has_evicted_member):
+        gang.delete()
+        singles = nodes_full_of_victims(gangs, [2])
+        gang = gangs.submit(size=2, priority=HIGH)
+        world.given(victim.has_evicted_member | singles.has_evicted_member, extra=gangs.bearable_hold)
+    world.happens(gang.has_bound(2))
     world.at_rest(victim.is_admitted | ~victim.has_bound(1), extra=gangs.rollback_grace)
 
 
@@ -142,8 +149,9 @@ def test_preemptor_names_a_node_while_its_victims_terminate(world: World, gangs:
 def test_room_of_a_victim_that_cannot_be_deleted_is_not_used(world: World, gangs: Gangs) -> None:
     victims = nodes_full_of_victims(gangs, [2])
     stubborn = victims.members[0]
-    with world.refusing(stubborn, "delete"):
+    with world.refusing(stubborn, "delete") as fault:
         gang = gangs.submit(size=2, priority=HIGH)
         with world.never(gang.has_bound(2)):
+            fault.await_hit()
             world.settle()
     gangs.eventually(is_evicted(stubborn) & gang.has_bound(2))

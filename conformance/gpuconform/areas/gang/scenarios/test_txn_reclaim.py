@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuconform import requirement
+from gpuconform import any_of, is_evicted, requirement
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
 from gpuconform.engine.world import World
@@ -48,12 +48,16 @@ def test_gang_within_its_share_that_fits_no_nodes_reclaims_nothing(world: World,
     gangs.control(gangs.submit(size=2))
 
 
-@requirement("TXN-17")
+@requirement("TXN-17", outlasts=lambda target: target.timing.deadline)
 def test_equal_queues_stop_evicting_each_other(world: World, gangs: Gangs) -> None:
+    """They have stopped when a whole deadline has passed without one."""
     first = another_queue_takes_everything(gangs, [3])
     second = gangs.singles(3, name="this-queue")
-    with world.never(first.has_evicted(ENDLESS) | second.has_evicted(ENDLESS), controlled=True):
+    with world.never(first.has_evicted(ENDLESS) | second.has_evicted(ENDLESS)):
         world.given(first.has_evicted_member)
-        while first.replace_evicted() + second.replace_evicted():
-            gangs.let_it_try()
-        world.control(second.has_bound(1))
+        while world.happens(any_of(*map(is_evicted, first.members + second.members))):
+            first.replace_evicted()
+            second.replace_evicted()
+        world.given(second.has_bound(1))
+    gangs.add_room([3])
+    world.control(first.has_bound(3) | second.has_bound(3))

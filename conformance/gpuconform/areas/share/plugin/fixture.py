@@ -12,10 +12,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from gpuconform.areas.common.pods import is_bound, is_gone
-from gpuconform.areas.common.probes import SchedulerProbes
 from gpuconform.areas.share.cards import GIB, Ask, Card, Lock, Placement, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.dialect_tables import fill
+from gpuconform.areas.share.fixture import Shares
 from gpuconform.areas.share.plugin import handshakes, inventories
 from gpuconform.areas.share.plugin.nodes import GpuNode, WantedCards
 from gpuconform.areas.share.plugin.real_node import RealGpuNode
@@ -166,12 +166,16 @@ class Plugin(Fixture):
     # The kit as the scheduler
 
     @property
+    def dialect_locks(self) -> bool:
+        """The dialect has a lock for the requests that the target takes."""
+        lock = self.dialect.lock
+        return lock is not None and (self.section.memory or lock.whole_cards)
+
+    @property
     def takes_lock(self) -> bool:
         """A lock that names its holder is how a plugin finds the pod, so it is not optional."""
         lock = self.dialect.lock
-        if lock is None or not (self.section.memory or lock.whole_cards):
-            return False
-        return self.claims("node-lock") or "{pod}" in lock.value
+        return lock is not None and self.dialect_locks and (self.claims("node-lock") or "{pod}" in lock.value)
 
     def create(self, *asks: Ask, name: str = "") -> Obj:
         """A pod that no scheduler takes, with a container for each request; by default a quarter of a card."""
@@ -247,7 +251,7 @@ class Plugin(Fixture):
     def need_scheduler(self) -> None:
         if not self.has_scheduler:
             self.world.unsupported("It tests a device plugin together with a scheduler, and the target has none.")
-        self.world.fixture(SchedulerProbes)  # from now on, settling goes through the scheduler
+        self.world.fixture(Shares).offer_probes()  # from now on, settling goes through the scheduler
 
     def meet_scheduler(self) -> None:
         """Returns when the target's scheduler has seen the node as it is now."""
@@ -257,6 +261,17 @@ class Plugin(Fixture):
 
     def submit(self, *asks: Ask, name: str = "", spec: Obj | None = None) -> Obj:
         return self.world.submit(self._pod(asks, name, spec or {}))
+
+    def deliver(self, *asks: Ask) -> Obj:
+        """A bound pod, which the target's scheduler has placed if there is one. An earlier one fills a card."""
+        if not self.has_scheduler:
+            return self.place(*asks, card=self.last_card)
+        self.meet_scheduler()
+        if self.section.memory and self.last_card:
+            self.world.given(self.answered(self.submit(self.part(15), name="first-comer")))
+        pod = self.submit(*asks)
+        self.world.given(is_bound(pod))
+        return pod
 
     def let_scheduler_bind(self, *pods: Obj) -> None:
         """Gives the scheduler its chance. It may rightly wait for the node, so nothing is required."""
@@ -278,8 +293,8 @@ class Plugin(Fixture):
         self.world.expect(self.served(*pods))
         self.world.eventually(self.acknowledged(*pods))
 
-    def control(self, *clear: Obj) -> None:
+    def control(self, *clear: Obj, card: int = 0) -> None:
         """Shows that the plugin does grant: with these pods out of the way, a plain one gets a card."""
         if clear:
             self.remove(*clear)
-        self.world.control(self.granted(self.place(self.part(3), card=0, name="control")))
+        self.world.control(self.granted(self.place(self.part(3), card=card, name="control")))

@@ -1,4 +1,4 @@
-"""One pod at a time, with decisions that the kit writes: what is granted, and what is refused."""
+"""One pod at a time: what is granted, and what is refused."""
 
 from typing import Literal
 
@@ -89,11 +89,12 @@ def test_older_decoy_of_equal_size_is_left_alone(world: World, plugin: Plugin, c
     else:
         decoy = world.stage.patch(plugin.decide(decoy, 0), {"status": {"phase": case}}, "status")
         plugin.bind(decoy, lock=False)
-    with world.never(handshakes.altered(uid_of(decoy), "decoy", annotations_of(decoy)), controlled=True):
+    with world.never(handshakes.altered(uid_of(decoy), "decoy", annotations_of(decoy))):
         pod = plugin.place(card=plugin.last_card)
         world.given(plugin.answered(pod))
         world.expect(plugin.only_own_cards(pod))
-        world.control(plugin.granted(pod))
+        world.given(plugin.granted(pod))
+    plugin.control(pod)
 
 
 @requirement("HAND-16", needs=["held-kubelet"])
@@ -127,15 +128,16 @@ def test_plugin_restarts_between_bind_and_allocate(world: World, plugin: Plugin)
 def test_every_gpu_container_is_granted(world: World, plugin: Plugin, case: Shape) -> None:
     plugin.add_node(ANY_CARDS)
     asks = [plugin.part(size, kind) if size else NO_GPU for size, kind in case]
-    plugin.expect_served(plugin.place(*asks, card=plugin.last_card))
+    plugin.expect_served(plugin.deliver(*asks))
 
 
 @requirement("HAND-27", cases={"conflict": 409, "server-error": 500}, proxy=True)
 def test_first_failed_writes_are_tried_again(world: World, plugin: Plugin, case: int) -> None:
     with (
-        world.proxy.applying(Rule(writes("nodes", role=PLUGIN), case)),
-        world.proxy.applying(Rule(writes("pods", role=PLUGIN), case)),
+        world.failing(Rule(writes("nodes", role=PLUGIN), case), f"answer {case} to a write of a node") as on_nodes,
+        world.failing(Rule(writes("pods", role=PLUGIN), case), f"answer {case} to a write of a pod"),
     ):
         plugin.start(WantedCards([16 * GIB] * 2, restarts=True))
         world.eventually(plugin.is_ready, extra=world.timing.startup)
+        on_nodes.await_hit(unless=plugin.is_ready)  # where the device list says it all, no node is written
         plugin.expect_served(plugin.place(card=plugin.last_card))

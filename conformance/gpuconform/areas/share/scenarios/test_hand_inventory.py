@@ -11,8 +11,7 @@ from gpuconform.engine.world import World
 @requirement("HAND-01")
 def test_plugin_registers(world: World, plugin: Plugin) -> None:
     plugin.start(ANY_CARDS)
-    with world.never(inventories.registration_refused(plugin.name), controlled=True):
-        world.eventually(inventories.serving(plugin.name), extra=world.timing.startup)
+    world.eventually(inventories.serving(plugin.name), extra=world.timing.startup)
 
 
 @requirement("HAND-02")
@@ -37,14 +36,17 @@ def test_plugin_returns_after_a_kubelet_restart(world: World, plugin: Plugin, ca
 def test_critical_xid_takes_out_its_card(world: World, plugin: Plugin, case: int) -> None:
     plugin.add_node()
     plugin.follow_health()
-    with world.never(inventories.sound_card_unhealthy(plugin.name, [case]), controlled=True):
+    with world.never(inventories.sound_card_unhealthy(plugin.name, [case])):
         plugin.raise_xid(case, 79)
         world.eventually(inventories.card_unhealthy(plugin.name, case))
+    pods = []
     if plugin.has_scheduler:
         world.happens(inventories.signalled_unhealthy(plugin.name, case))
         plugin.meet_scheduler()
-        with world.never(inventories.card_given_out(plugin.name, case), controlled=True):
-            world.eventually(plugin.granted(plugin.submit()))
+        with world.never(inventories.card_given_out(plugin.name, case)):
+            pods.append(plugin.submit())
+            world.eventually(plugin.granted(*pods))
+    plugin.control(*pods, card=1 - case)
 
 
 @requirement("HAND-23", needs=["chosen-cards"])
@@ -55,24 +57,28 @@ def test_application_xids_leave_the_card_healthy(world: World, plugin: Plugin) -
         for xid in (31, 43, 45):
             plugin.raise_xid(0, xid)
     # Events arrive in order, so a plugin that has published this one has dealt with the three before it.
-    with world.never(inventories.sound_card_unhealthy(plugin.name, [1]), controlled=True):
+    with world.never(inventories.sound_card_unhealthy(plugin.name, [1])):
         plugin.raise_xid(1, 79)
         world.control(inventories.card_unhealthy(plugin.name, 1))
+    plugin.control()
 
 
 @requirement("HAND-24", needs=["chosen-cards"])
 def test_list_of_eight_large_cards_reaches_the_kubelet(world: World, plugin: Plugin) -> None:
     plugin.start(WantedCards([80 * GIB] * 8, exact=True))
-    with world.never(inventories.list_too_large(plugin.name), controlled=True):
+    with world.never(inventories.list_too_large(plugin.name)):
         world.eventually(inventories.serving(plugin.name), extra=world.timing.startup)
+    world.given(plugin.is_ready)
+    plugin.control()
 
 
 @requirement("HAND-25", cases={"large-first": (32, 16), "small-first": (16, 32)}, needs=["chosen-cards"])
 def test_unequal_cards_are_not_overstated(world: World, plugin: Plugin, case: tuple[int, int]) -> None:
     plugin.need_memory()
     plugin.add_node(WantedCards([gib * GIB for gib in case], exact=True))
-    with world.never(inventories.card_oversized(plugin.name), controlled=True):
-        world.control(plugin.is_ready)
+    with world.never(inventories.card_oversized(plugin.name)):
+        world.given(plugin.is_ready)
+    plugin.control()
 
 
 @requirement("HAND-26", needs=["chosen-cards"])

@@ -40,6 +40,8 @@ def test_different_sizes_in_reverse_order(world: World, plugin: Plugin) -> None:
 
 @requirement("HAND-11", cases={"order-of-creation": True, "order-of-binds": False}, needs=["held-kubelet"])
 def test_equal_sizes_do_not_swap_cards(world: World, plugin: Plugin, case: bool) -> None:
+    if plugin.dialect_locks and not plugin.has_scheduler:
+        world.unsupported("The dialect's lock keeps two handshakes apart, and the target has no scheduler to take it.")
     plugin.add_node()
     pods = bind_younger_first(world, plugin, relist=case)
     world.given(plugin.answered(*pods))
@@ -73,11 +75,14 @@ def test_terminating_pod_ahead_disturbs_nothing(world: World, plugin: Plugin) ->
 def test_deletion_after_a_reordered_admission_frees_the_right_card(world: World, plugin: Plugin) -> None:
     plugin.need_scheduler()
     plugin.add_node()
-    with world.never(handshakes.overcommitted(plugin.name), controlled=True):
+    with world.never(handshakes.overcommitted(plugin.name)):
         older, younger = bind_younger_first(world, plugin, relist=True)
         world.given(plugin.answered(older, younger))
         plugin.remove(younger)
-        world.control(plugin.granted(plugin.submit(plugin.part(10))))
+        world.given(plugin.granted(plugin.submit(plugin.part(10))))
+    plugin.remove(older)
+    world.settle()
+    world.control(plugin.granted(plugin.submit()))
 
 
 @requirement("HAND-13")
@@ -85,7 +90,7 @@ def test_burst_with_deletions_overcommits_no_card(world: World, plugin: Plugin) 
     plugin.need_scheduler()
     plugin.add_node()
     plugin.meet_scheduler()
-    with world.never(handshakes.overcommitted(plugin.name), controlled=True):
+    with world.never(handshakes.overcommitted(plugin.name)):
         left = [plugin.submit(plugin.part(6)) for _ in range(4 * len(plugin.node.cards))]
         some_granted = any_of(*map(plugin.granted, left))
         world.given(any_of(*map(plugin.answered, left)))
@@ -95,7 +100,8 @@ def test_burst_with_deletions_overcommits_no_card(world: World, plugin: Plugin) 
             done = world.random.choice([pod for pod in left if world.holds(plugin.answered(pod))])
             world.stage.delete(done)
             left.remove(done)
-        world.control(some_granted)
+        world.given(some_granted)
+    world.control(plugin.granted(plugin.submit()))
 
 
 @requirement(

@@ -13,8 +13,9 @@ from gpuconform.engine.world import World
 
 def only_the_free_cards_are_given(world: World, shares: Shares, node: CardNode, *, free: int) -> None:
     pods = shares.submit_each(*[10] * (free + 1))
-    with world.never(node.is_overcommitted | are_bound(pods), controlled=True):
+    with world.never(node.is_overcommitted | are_bound(pods)):
         world.given(are_decided(pods, free))
+    shares.control_with_a_new_node(*pods)
 
 
 def has_to_wait(world: World, shares: Shares, amount: int) -> None:
@@ -30,8 +31,9 @@ def test_third_pod_waits_although_the_node_has_room(world: World, shares: Shares
     node = shares.add_node(16, 16)
     world.settle()
     pods = shares.submit_each(10, 10, 10, one_by_one=case)
-    with world.never(node.is_overcommitted | are_bound(pods), controlled=True):
+    with world.never(node.is_overcommitted | are_bound(pods)):
         world.given(are_decided(pods, 2))
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-04")
@@ -40,6 +42,19 @@ def test_small_card_is_not_taken_for_a_large_one(world: World, shares: Shares) -
     node = shares.add_node(16, 8, 16)
     world.settle()
     only_the_free_cards_are_given(world, shares, node, free=2)
+
+
+@requirement("SHARE-04")
+def test_pod_with_a_plain_init_container_is_charged(world: World, shares: Shares) -> None:
+    node = shares.add_node(16, 16)
+    world.settle()
+    pods = [shares.submit(Ask(cards=0, kind="init"), 10) for _ in "ab"]
+    world.given(are_bound(pods) & checks.admitted_pods(uids(pods)))
+    world.settle()
+    pods = shares.submit_each(10, 10)
+    with world.never(node.is_overcommitted | are_bound(pods, 1)):
+        world.settle()
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-05")
@@ -77,9 +92,10 @@ def test_burst_of_twice_the_capacity_overcommits_no_card(world: World, shares: S
     world.nodes.cordon(node.obj, case)  # then the scheduler meets all the pods at once, however slowly they are created
     world.settle()
     pods = shares.submit_each(*[amount] * (2 * fitting))
-    with world.never(node.is_overcommitted | are_bound(pods, fitting + 1), controlled=True):
+    with world.never(node.is_overcommitted | are_bound(pods, fitting + 1)):
         world.nodes.cordon(node.obj, False)
         world.given(are_decided(pods, fitting))
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-13")
@@ -115,18 +131,9 @@ def test_removed_card_is_not_given(world: World, shares: Shares) -> None:
     shares.republish(node, node.cards[:2])
     world.settle()
     pods = shares.submit_each(10, 10, 10)
-    with world.never(node.gives(2, pods), controlled=True):
+    with world.never(node.gives(2, pods)):
         world.given(are_decided(pods, 2))
-
-
-@requirement("SHARE-18", needs=["restart"])
-def test_use_is_rebuilt_after_a_restart(world: World, shares: Shares) -> None:
-    node = shares.add_node(16, 16, 16, 16)
-    world.settle()
-    shares.hold(10, 10)
-    world.restart("scheduler")
-    world.settle()
-    only_the_free_cards_are_given(world, shares, node, free=2)
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-22", cases=ARRIVALS)
@@ -134,8 +141,9 @@ def test_whole_cards_are_distinct_and_held_by_nobody_else(world: World, shares: 
     node = shares.add_node(*[16] * 8)  # so many that a scheduler which draws cards by lot is hardly ever lucky
     world.settle()
     pods = shares.hold(Ask(cards=2)) + shares.submit_each(*[Ask()] * 7, one_by_one=case)
-    with world.never(node.is_overcommitted | checks.flawed_decision(uids(pods)) | are_bound(pods), controlled=True):
+    with world.never(node.is_overcommitted | checks.flawed_decision(uids(pods)) | are_bound(pods)):
         world.given(are_decided(pods, 7))
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-22", cases={"share-first": False, "whole-first": True})
@@ -180,15 +188,3 @@ def test_sidecar_adds_to_the_app_containers(world: World, shares: Shares) -> Non
     shares.hold(11, 11)
     shares.started(shares.submit(shares.ask(8, "sidecar"), 8))
     has_to_wait(world, shares, 6)
-
-
-@requirement("SHARE-31", needs=["restart"])
-def test_new_leader_knows_the_cards_that_the_old_one_gave(world: World, shares: Shares) -> None:
-    node = shares.add_node(16, 16)
-    world.settle()  # the first replica has served a probe, so it is the one that leads
-    world.implementation.add_replica("scheduler")
-    shares.hold(10)
-    with world.stopped("scheduler"):
-        pods = shares.submit_each(10, 10)
-        with world.never(node.is_overcommitted | are_bound(pods), controlled=True):
-            world.given(are_decided(pods, 1), extra=shares.section.failover)

@@ -39,12 +39,13 @@ def test_decision_stays_through_updates_and_later_scheduling(world: World, share
     node = shares.add_node(16, 16)
     world.settle()
     first, second = shares.hold(10) + shares.hold(10)
-    with world.never(checks.changed_decision(uid_of(second), name_of(second)), controlled=True):
+    with world.never(checks.changed_decision(uid_of(second), name_of(second))):
         world.nodes.label(node.obj, {"gpuconform.io/touched": "true"})
         world.stage.patch(second, {"metadata": {"labels": {"gpuconform.io/touched": "true"}}})
         shares.remove(first)
         world.settle()
         shares.hold(10)
+    shares.control_with_a_new_node()
 
 
 @requirement("SHARE-11", needs=["restart"])
@@ -53,10 +54,11 @@ def test_decision_stays_through_a_restart(world: World, shares: Shares) -> None:
     world.settle()
     first, second = shares.hold(10) + shares.hold(10)
     shares.remove(first)
-    with world.never(checks.changed_decision(uid_of(second), name_of(second)), controlled=True):
+    with world.never(checks.changed_decision(uid_of(second), name_of(second))):
         world.restart("scheduler")
         world.settle()
-        shares.hold(10)
+        world.given(is_bound(shares.submit(10)))
+    shares.control_with_a_new_node()
 
 
 @requirement("SHARE-11")
@@ -77,9 +79,9 @@ def test_pod_without_a_gpu_request_gets_no_decision(world: World, shares: Shares
     shares.add_node(16)
     world.settle()
     plain = shares.submit(NO_GPU)
-    with world.never(are_decided([plain]), controlled=True):
+    with world.never(are_decided([plain])):
         world.given(is_bound(plain))
-        shares.hold(4)
+    world.control(are_decided([shares.submit(4)]))
 
 
 @requirement("SHARE-12")
@@ -88,8 +90,9 @@ def test_gpu_pod_does_not_land_on_a_node_without_cards(world: World, shares: Sha
     bare = [world.nodes.add(), shares.add_node().obj, shares.add_node_without_inventory(16, 16)]
     world.settle()
     pods = shares.submit_each(10, 10)
-    with world.never(any_of(*(is_bound(pod, node) for pod in pods for node in bare)), controlled=True):
+    with world.never(any_of(*(is_bound(pod, node) for pod in pods for node in bare))):
         world.given(are_bound(pods, 1))
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-16")

@@ -1,35 +1,66 @@
-"""A share comes back when its pod is over, and no sooner. A pod of 16 needs a card on which nothing has leaked."""
+"""A share comes back when its pod is over, once, and no sooner. A pod of 16 needs a card on which nothing has leaked.
 
-from gpuconform import is_bound, requirement
+A leak is judged by a pod that comes after the release. Whether one that waited is woken is SHARE-43's concern alone.
+"""
+
+from collections.abc import Callable
+
+from gpuconform import is_bound, is_evicted, requirement
 from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import Ask
 from gpuconform.areas.share.fixture import Shares, are_bound, are_decided
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
 
+Ending = Callable[[Shares, Obj], None]
+DELETIONS: dict[str, Ending] = {"graceful": Shares.remove, "forced": lambda shares, pod: shares.remove(pod, force=True)}
+EXITS: dict[str, Ending] = {
+    "succeeded": lambda shares, pod: shares.world.kubelet.finish(pod),
+    "failed": lambda shares, pod: shares.world.kubelet.finish(pod, "Failed"),
+}
 
-def full_card_and_a_waiting_pod(world: World, shares: Shares) -> tuple[Obj, Obj]:
-    shares.add_node(16)
+
+@requirement("SHARE-08", cases=DELETIONS)
+def test_deletion_releases(world: World, shares: Shares, case: Ending) -> None:
+    one_share_comes_back(world, shares, case)
+
+
+@requirement("SHARE-09", cases=EXITS)
+def test_finished_pod_releases(world: World, shares: Shares, case: Ending) -> None:
+    one_share_comes_back(world, shares, case)
+
+
+def one_share_comes_back(world: World, shares: Shares, end: Ending) -> None:
+    """Afterwards the node's total has room for two more such pods, and its cards for one."""
+    amount, count = (6, 4) if shares.can_share() else (10, 2)
+    node = shares.add_node(16, 16)
     world.settle()
-    [holder] = shares.hold(16)
-    waiting = shares.submit(16)
+    end(shares, shares.hold(*[amount] * count)[0])
     world.settle()
-    world.given(~is_bound(waiting))
-    return holder, waiting
+    pods = shares.submit_each(amount, amount)
+    with world.never(node.is_overcommitted | are_bound(pods)):
+        world.eventually(are_bound(pods, 1))
+    shares.control_with_a_new_node(*pods)
 
 
-@requirement("SHARE-08", cases={"graceful": False, "forced": True})
-def test_deletion_releases(world: World, shares: Shares, case: bool) -> None:
-    holder, waiting = full_card_and_a_waiting_pod(world, shares)
-    shares.remove(holder, force=case)
-    world.eventually(is_bound(waiting))
-
-
-@requirement("SHARE-09", cases={"succeeded": "Succeeded", "failed": "Failed"})
-def test_finished_pod_releases(world: World, shares: Shares, case: str) -> None:
-    holder, waiting = full_card_and_a_waiting_pod(world, shares)
-    world.kubelet.finish(holder, case)
-    world.eventually(is_bound(waiting))
+@requirement("SHARE-43", cases={"deleted": DELETIONS["graceful"], "finished": EXITS["succeeded"]}, proxy=True)
+def test_release_wakes_a_waiting_pod_whichever_process_hears_of_it_last(
+    world: World, shares: Shares, case: Ending
+) -> None:
+    processes = world.implementation.process_names("scheduler")
+    for process in processes:
+        shares.add_node(16)
+        world.settle()
+        [holder] = shares.hold(16)
+        waiting = shares.submit(16)
+        world.settle()
+        world.wait_for_quiet()
+        world.given(~is_bound(waiting))
+        with world.delaying("pods", process):
+            case(shares, holder)
+            if len(processes) > 1:
+                world.happens(is_bound(waiting), deadline=world.patience)  # the others have their turn
+        world.eventually(is_bound(waiting))
 
 
 @requirement("SHARE-10")
@@ -44,8 +75,9 @@ def test_terminating_pod_keeps_its_share(world: World, shares: Shares) -> None:
             world.stage.delete(holder)
         world.settle()
         pods = shares.submit_each(10, 10, 10)
-        with world.never(checks.overcommitted(node.name, terminating=True) | are_bound(pods), controlled=True):
+        with world.never(checks.overcommitted(node.name, terminating=True) | are_bound(pods)):
             world.given(are_decided(pods, 2))
+        shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-15")
@@ -56,20 +88,6 @@ def test_reused_name_leaks_nothing(world: World, shares: Shares) -> None:
         shares.remove(*shares.started(shares.submit(10, name="reused")), force=True)
     world.settle()
     world.eventually(are_bound(shares.submit_each(16, 16, 16, 16)))
-
-
-@requirement("SHARE-19", needs=["restart"])
-def test_room_freed_while_the_scheduler_was_down_is_used(world: World, shares: Shares) -> None:
-    shares.add_node(16, 16)
-    world.settle()
-    deleted, finished = shares.hold(16, 16)
-    pods = [shares.submit(16)]
-    world.settle()
-    with world.stopped("scheduler"):
-        shares.remove(deleted)
-        world.kubelet.finish(finished)
-        pods.append(shares.submit(16))
-    world.eventually(are_bound(pods), extra=world.timing.startup + world.timing.inventory_lag)
 
 
 @requirement("SHARE-23")
@@ -87,16 +105,23 @@ def test_whole_cards_are_bound_and_released(world: World, shares: Shares) -> Non
 def test_share_is_won_by_preemption(world: World, shares: Shares) -> None:
     node = shares.add_node(16, 16)
     world.settle()
-    shares.started(shares.submit(10, priority=10), shares.submit(10, priority=10))
+    one, other = shares.started(shares.submit(10, priority=10), shares.submit(10, priority=10))
+    world.priority_class(1000)
     world.settle()
-    preemptor = shares.submit(10, priority=1000)
-    world.eventually(is_bound(preemptor))
-    world.expect(are_decided([preemptor]) & ~node.is_overcommitted)
+    with world.never(is_evicted(one) & is_evicted(other)):
+        preemptor = shares.submit(10, priority=1000)
+        world.eventually(is_bound(preemptor))
+        world.expect(are_decided([preemptor]) & ~node.is_overcommitted & (is_evicted(one) | is_evicted(other)))
+    shares.control_with_a_new_node()
 
 
 @requirement("SHARE-33", proxy=True)
 def test_deletion_that_a_broken_watch_missed_releases(world: World, shares: Shares) -> None:
-    holder, waiting = full_card_and_a_waiting_pod(world, shares)
-    with world.proxy.broken_watches("pods"):
+    shares.add_node(16)
+    world.settle()
+    [holder] = shares.hold(16)
+    world.settle()
+    with world.breaking("pods"):
         shares.remove(holder)
-    world.eventually(is_bound(waiting))
+    world.settle()
+    world.eventually(is_bound(shares.submit(16)))

@@ -2,7 +2,8 @@
 
 from gpuconform import is_bound, requirement
 from gpuconform.areas.share import conditions as checks
-from gpuconform.areas.share.fixture import Shares, are_bound, uids
+from gpuconform.areas.share.cards import NO_GPU
+from gpuconform.areas.share.fixture import Amount, Shares, are_bound, are_decided, uids
 from gpuconform.engine.world import World
 
 
@@ -30,11 +31,21 @@ def test_other_card_stays_usable_and_the_sick_one_returns(world: World, shares: 
 
 @requirement("SHARE-26")
 def test_fresh_lock_of_another_holder_keeps_pods_off(world: World, shares: Shares) -> None:
+    is_kept_off_by_a_lock(world, shares, 10)
+
+
+@requirement("SHARE-26")
+def test_pod_whose_only_gpu_container_is_an_init_container_heeds_the_lock(world: World, shares: Shares) -> None:
+    shares.need("init-container")
+    is_kept_off_by_a_lock(world, shares, shares.ask(10, "init"), NO_GPU)
+
+
+def is_kept_off_by_a_lock(world: World, shares: Shares, *containers: Amount) -> None:
     expiry, node = shares.lock_expiry, shares.add_node(16, 16)
     taken = world.stage.journal.now()
     shares.lock(node)
     world.settle()
-    pod = shares.submit(10)
+    pod = shares.submit(*containers)
     fresh_for = expiry - 1 - (world.stage.journal.now() - taken)  # a lock's time is rounded down to a second
     if fresh_for <= 0:
         world.not_run(f"A lock that expires after {expiry:g} s is stale before the scheduler has settled.")
@@ -59,12 +70,12 @@ def test_pod_whose_decision_cannot_be_patched_is_not_bound_without_one(world: Wo
     shares.add_node(16)
     world.settle()
     unsent = shares.pod(10)
-    with world.refusing(unsent, "update"):
+    with world.refusing(unsent, "update") as fault:
         pod = world.submit(unsent)
         with world.never(checks.undecided_bind(uids([pod]))):
+            fault.await_hit(unless=are_decided([pod]))
             world.settle()
-    shares.add_node(16)  # whether the failed attempt left anything on the first node is not asked here
-    shares.control(pod)
+    shares.control_with_a_new_node(pod)  # whether the failed attempt left anything on the first is not asked here
 
 
 @requirement("SHARE-29", cases={"pod-stays": False, "pod-deleted": True})
@@ -72,11 +83,13 @@ def test_refused_binding_leaves_nothing_behind(world: World, shares: Shares, cas
     shares.add_node(16, 16)
     world.settle()
     unsent = shares.pod(16)
-    with world.refusing(unsent, "bind"):
+    with world.refusing(unsent, "bind") as fault:
         refused = world.submit(unsent)
+        fault.await_hit()
         world.settle()
         world.wait_for_quiet()
         world.given(~is_bound(refused))
         if case:
             shares.remove(refused)
-    world.eventually(are_bound(shares.submit_each(16, 16) if case else [refused, shares.submit(16)]))
+    world.settle()
+    world.eventually(are_bound([refused, *shares.submit_each(16, 16)], 2))  # the refused one may be backing off

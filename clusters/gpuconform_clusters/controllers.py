@@ -1,0 +1,41 @@
+"""The real kube-controller-manager, with chosen controllers, for a cluster that has none."""
+
+import time
+from collections.abc import Sequence
+
+from gpuconform_clusters import environment, interrupts
+from gpuconform_clusters.base import Cluster
+from gpuconform_clusters.binaries import find_binary
+from gpuconform_clusters.children import Child
+from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.processes import answers
+
+NAME = "kube-controller-manager"
+
+
+def start(cluster: Cluster, names: Sequence[str]) -> Child:
+    """Returns when it serves, or raises StartError. It learns of a later CRD only within 30 s."""
+    workspace, settings = cluster.workspace, cluster.settings
+    folder, port = cluster.kubeconfig.parent, workspace.free_port()
+    command = [
+        str(find_binary(NAME, settings.version)),
+        f"--kubeconfig={cluster.kubeconfig}",
+        f"--controllers={','.join(names)}",
+        "--leader-elect=false",
+        "--bind-address=127.0.0.1",
+        f"--secure-port={port}",
+        "--profiling=false",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+        f"--flex-volume-plugin-dir={folder / 'flex'}",
+        *(f"--feature-gates={name}={str(value).lower()}" for name, value in settings.feature_gates.items()),
+    ]
+    manager = Child(workspace, NAME, command, cwd=folder, env=environment.for_process(workspace.folder, NAME))
+    deadline = time.monotonic() + settings.start_timeout
+    while not answers(f"https://127.0.0.1:{port}/healthz"):
+        interrupts.check()
+        if manager.crashed() or time.monotonic() > deadline:
+            manager.stop()
+            raise StartError(f"{NAME} did not start with controllers = {list(names)}. {manager.tail(3)}")
+        time.sleep(0.05)
+    return manager
