@@ -159,9 +159,12 @@ class Pod(Object):
     selector: Mapping[str, str] = field(default_factory=dict)
     terms: tuple[Obj, ...] = ()
     """The pod's own required node affinity, without the pin."""
+    volumes: tuple[tuple[Obj, ...], ...] = ()
+    """The node affinity of each bound volume of its VMI."""
 
     def can_run_on(self, node: Node) -> bool:
-        return affinity.selects(self.selector, node.labels) and affinity.allows(self.terms, node.name, node.labels)
+        allowed = all(affinity.allows(terms, node.name, node.labels) for terms in (self.terms, *self.volumes))
+        return allowed and affinity.selects(self.selector, node.labels)
 
 
 @dataclass(frozen=True, kw_only=True)

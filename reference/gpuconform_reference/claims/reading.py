@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpuconform_reference import affinity, resources
-from gpuconform_reference.claims import model
+from gpuconform_reference.claims import model, volumes
 from gpuconform_reference.claims.model import ClassStatus, Phase, References, Rejection, Template
 from gpuconform_reference.claims.names import VMI_KIND, Names
 from gpuconform_reference.fields import FINISHED, Obj, condition, dig, list_at, parse_time
@@ -13,13 +13,15 @@ from gpuconform_reference.fields import FINISHED, Obj, condition, dig, list_at, 
 
 def snapshot(names: Names, objects: Mapping[str, Sequence[Obj]]) -> model.Snapshot:
     """`objects` is keyed by plural."""
+    affinities = volumes.affinities(objects)
+    unfinished = (obj for obj in objects["pods"] if dig(obj, "status", "phase") not in FINISHED)
     return model.Snapshot(
         claims=tuple(_claim(names, obj) for obj in objects["gpuclaims"]),
         classes=tuple(_class(names, obj) for obj in objects["gpuclasses"]),
         nodes=tuple(_node(obj) for obj in objects["nodes"]),
         vms=tuple(_vm(names, obj) for obj in objects["virtualmachines"]),
         vmis=tuple(_vmi(names, obj) for obj in objects["virtualmachineinstances"]),
-        pods=tuple(_pod(names, obj) for obj in objects["pods"] if dig(obj, "status", "phase") not in FINISHED),
+        pods=tuple(_pod(names, obj, affinities) for obj in unfinished),
     )
 
 
@@ -131,20 +133,22 @@ def _vmi(names: Names, obj: Obj) -> model.Vmi:
     )
 
 
-def _pod(names: Names, obj: Obj) -> model.Pod:
+def _pod(names: Names, obj: Obj, affinities: Mapping[str, tuple[volumes.Terms, ...]]) -> model.Pod:
     spec, scheduled = obj["spec"], condition(obj, "PodScheduled")
     gated = {"name": names.references} in spec.get("schedulingGates", ())
     pinned_to, terms = ("", affinity.required_terms(obj)) if gated else _unpin(affinity.required_terms(obj))
+    owners = [owner["uid"] for owner in list_at(obj, "metadata", "ownerReferences")]
     return model.Pod(
         **_identity(obj),
         node=spec.get("nodeName", ""),
         requests=_devices(resources.peak(resources.containers(spec))),
-        owners=frozenset(owner["uid"] for owner in list_at(obj, "metadata", "ownerReferences")),
+        owners=frozenset(owners),
         gated=gated,
         pinned_to=pinned_to,
         refused=not spec.get("nodeName") and scheduled.get("reason") == "Unschedulable",
         selector=spec.get("nodeSelector", {}),
         terms=tuple(terms),
+        volumes=tuple(each for owner in owners for each in affinities.get(owner, ())),
     )
 
 

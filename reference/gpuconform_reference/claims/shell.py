@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from gpuconform_reference.claims import reading, writing
+from gpuconform_reference.claims import reading, volumes, writing
 from gpuconform_reference.claims.draft import Draft, Timers
 from gpuconform_reference.claims.model import Graces
 from gpuconform_reference.claims.names import Names
@@ -34,7 +34,10 @@ class Controller:
         self._client, self._names, self._graces = client, names, graces
         self._changed = threading.Event()
         self._timers: Timers = {}
-        self._informers = {each: Informer(client, writing.collection(names, each), self._changed) for each in PLURALS}
+        self._informers = {
+            each: Informer(client, writing.collection(names, each), self._changed)
+            for each in (*PLURALS, *volumes.PLURALS)
+        }
 
     def run(self) -> NoReturn:
         log.info("serving %s", self._names.api_version)
@@ -51,7 +54,7 @@ class Controller:
         draft = self._plan(cached)
         if draft.writes:
             try:
-                fresh = {plural: self._list(plural) for plural in PLURALS}
+                fresh = self._read()
             except ApiError as error:
                 log.warning("reading failed: %s", error)
                 return RETRY_PAUSE
@@ -64,6 +67,11 @@ class Controller:
         draft = plan(reading.snapshot(self._names, objects), graces=self._graces, timers=self._timers, now=time.time())
         self._timers = draft.timers
         return draft
+
+    def _read(self) -> dict[str, list[Obj]]:
+        fresh = {plural: self._list(plural) for plural in PLURALS}
+        has_volumes = any(any(volumes.claim_names(vmi)) for vmi in fresh["virtualmachineinstances"])
+        return fresh | {plural: self._list(plural) if has_volumes else [] for plural in volumes.PLURALS}
 
     def _list(self, plural: str) -> list[Obj]:
         listed = self._client.find(writing.collection(self._names, plural))  # a cluster may have no KubeVirt

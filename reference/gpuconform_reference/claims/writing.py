@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from gpuconform_reference import affinity
-from gpuconform_reference.claims import writes
+from gpuconform_reference.claims import volumes, writes
 from gpuconform_reference.claims.model import Claim, ClassStatus, GpuClass, Object, Pod, Vmi
 from gpuconform_reference.claims.names import KUBEVIRT, VMI_KIND, Names
 from gpuconform_reference.fields import Obj, condition, format_time, list_at
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def collection(names: Names, plural: str, namespace: str = "") -> str:
     group = names.api_version if plural.startswith("gpu") else KUBEVIRT
-    root = "/api/v1" if plural in ("nodes", "pods") else f"/apis/{group}"
+    root = "/api/v1" if plural in ("nodes", "pods", *volumes.PLURALS) else f"/apis/{group}"
     return f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"
 
 

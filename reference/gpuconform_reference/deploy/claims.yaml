@@ -6,7 +6,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: gpuconform-reference-claims}
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch, delete]}
   - {apiGroups: [gpu.cozystack.io], resources: [gpuclaims], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [gpu.cozystack.io], resources: [gpuclasses], verbs: [list, watch, patch]}
