@@ -1,6 +1,6 @@
 """The area's description."""
 
-from gpuconform.areas.claims import conditions, step_rules
+from gpuconform.areas.claims import conditions, step_rules, volumes
 from gpuconform.areas.claims.dialect import ClaimsDialect
 from gpuconform.areas.claims.fixture import Claims
 from gpuconform.areas.claims.planner import ClaimPlanner
@@ -41,7 +41,7 @@ class ClaimsArea(Area):
     def needs(self, target: Target) -> ClusterNeeds:
         dialect = target.tables[ClaimsDialect]
         statuses = [Permission(f"{kind.key}/status", "patch") for kind in (dialect.claim_kind, dialect.class_kind)]
-        return ClusterNeeds(crds=dialect.crds(), permissions=statuses)
+        return ClusterNeeds(crds=dialect.crds(), permissions=[*statuses, *volumes.PERMISSIONS])
 
 
 AREA = ClaimsArea()

@@ -6,17 +6,19 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from gpuconform.areas.claims import conditions as checks
-from gpuconform.areas.claims.maker import DENIED, ClaimMaker
+from gpuconform.areas.claims.maker import ClaimMaker
 from gpuconform.areas.claims.objects import Claim, GpuClass, Start, Vm
 from gpuconform.areas.claims.probes import ClaimProbes
 from gpuconform.areas.claims.table import ClaimsTiming
+from gpuconform.areas.claims.volumes import add_bound_volume
 from gpuconform.engine.faulting import Fault
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of
-from gpuconform_clusters.api import ignoring
+from gpuconform_clusters.api import ApiError, ignoring
 from gpuconform_clusters.kinds import NODE, POD, Kind, Obj
 from gpuconform_fixtures.faults.rules import Request, Rule, writes
+from gpuconform_fixtures.kubevirt import DENIED
 from gpuconform_fixtures.nodes import timestamp
 from gpuconform_fixtures.objects import POOL_LABEL, name_of
 from gpuconform_fixtures.stage import KitError
@@ -84,6 +86,10 @@ class Claims(Fixture, ClaimMaker):
         self.world.nodes.set_ready(node, False, seconds_ago=grace / 5 - 1)  # a timestamp is cut to whole seconds
         return running
 
+    def in_time(self, running: Condition) -> None:
+        """What has just come about counts only if this period still runs. Otherwise the scenario is inconclusive."""
+        self.world.wait("given", running, 0)
+
     def allow_for(self, grace: float, what: str) -> float:
         """The time to add to a deadline for a grace that cannot be backdated. Too long a one is `not-run`."""
         self.world.need_wait(grace, what)
@@ -99,6 +105,47 @@ class Claims(Fixture, ClaimMaker):
         else:
             self.submit(claim)
         return claim
+
+    def queue(self, *names: str, count: int = 1, in_turn: bool = False) -> list[Claim]:
+        """Orders that exist and wait, even where admission denies one that does not fit. No node may have room for one.
+
+        With `in_turn`, each is older than the next. Claims that already wait or are Lost must need more than `count`.
+        """
+        orders = [Claim(name, self.world.namespace, self.gpu, count) for name in names]
+
+        def arrivals() -> Iterator[Claim]:
+            for order in orders:
+                if in_turn and order is not orders[0]:
+                    self.next_second()
+                yield order
+
+        if not all(map(self.submit, arrivals())):
+            with self._room_on_loan(orders):
+                for order in arrivals():
+                    self.insist(order)
+            self.world.settle()
+            self.world.given(all_of(*(order.is_in_phase("Pending") for order in orders)))
+        return orders
+
+    @contextlib.contextmanager
+    def _room_on_loan(self, orders: Sequence[Claim]) -> Iterator[None]:
+        """Room that admission sees, and that these orders cannot take: their status writes fail until it is gone."""
+        world = self.world
+        with contextlib.ExitStack() as refusals:
+            nodes = [self.node(order.count, name=f"loan-{order.name}") for order in orders]
+            world.settle()
+            for order in orders:
+                refusals.enter_context(
+                    world.refusing(self.dialect.claim_kind.new(order.name, order.namespace), "status")
+                )
+            yield
+            for node in nodes:
+                world.nodes.delete(node)
+            self.take_turn()
+
+    def next_second(self) -> None:
+        """What is created from now on is younger than all before it. Creation times are whole seconds."""
+        self.world.sleep(1)
 
     def hold(self, node: Obj, *names: str, count: int = 1, gpu_class: GpuClass | None = None) -> list[Claim]:
         """Claims that are held on a node. No other node may have room for them, or the choice would be policy."""
@@ -153,10 +200,28 @@ class Claims(Fixture, ClaimMaker):
         self.world.given(vm.is_in_phase("Attached"))
         return vmi
 
+    def volume(self, name: str, terms: list[Obj]) -> Obj:
+        """For `vm(volumes=)`: one that is bound, on the nodes that match one of these node selector terms."""
+        return add_bound_volume(self.world, name, terms)
+
+    def has_admission(self, vm: Vm) -> bool:
+        """Whether the target admits VMIs itself, which the history then says. The VM's claims have to be free."""
+        found = self.kubevirt.has_admission(vm)
+        text = (
+            "the target has admission for VMIs" if found else "the target has no admission for VMIs: the kit plays it"
+        )
+        self.world.stage.journal.note("admission", by="target" if found else "kit", text=text)
+        return found
+
     def start_unless_denied(self, vm: Vm) -> Start | None:
-        with ignoring(*DENIED):
-            return self.start(vm)
-        return None
+        try:
+            vmi = self.kubevirt.create_vmi(vm)
+        except ApiError as error:
+            if error.status not in DENIED:
+                raise
+            self.world.stage.journal.note("denied", vmi=vm.name, text=f"VMI {vm.name}: {error}")
+            return None
+        return self.launch(vmi)
 
     def pinned(self, vm: Vm, node: Obj) -> Start:
         """A VMI whose pod is released onto the node, and not scheduled."""

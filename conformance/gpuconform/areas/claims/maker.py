@@ -1,7 +1,7 @@
 """Creates classes, claims and VMs in the target's dialect, for scenarios and for probes."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpuconform.areas.claims.dialect import ClaimsDialect
@@ -9,11 +9,8 @@ from gpuconform.areas.claims.objects import Claim, GpuClass, Start, Template, Vm
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ApiError, retrying
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.kubevirt import KubeVirt
+from gpuconform_fixtures.kubevirt import DENIED, KubeVirt
 from gpuconform_fixtures.objects import merge_patch, name_of
-
-DENIED = (400, 403, 422)
-"""The statuses with which admission turns something down."""
 
 
 class ClaimMaker:
@@ -61,7 +58,12 @@ class ClaimMaker:
         return self.world.stage.create(merge_patch(obj, {"metadata": {"labels": labels}}))
 
     def vm(
-        self, *entries: Claim | Template, name: str = "", run_strategy: str = "Manual", labels: Mapping[str, str] = {}
+        self,
+        *entries: Claim | Template,
+        name: str = "",
+        run_strategy: str = "Manual",
+        labels: Mapping[str, str] = {},
+        volumes: Sequence[Obj] = (),
     ) -> Vm:
         """A stopped VM that names these claims. Settle before relying on its being known."""
         name, namespace = name or f"vm{next(self._vm_serial)}", self.world.namespace
@@ -75,7 +77,14 @@ class ClaimMaker:
             claim.reference if claim is entry else replace(claim.reference, name="")
             for claim, entry in zip(claims, entries, strict=True)
         ]
-        defined = self.kubevirt.define(name, namespace, references, run_strategy=run_strategy, labels=labels)
+        defined = self.kubevirt.define(
+            name,
+            namespace,
+            references,
+            run_strategy=run_strategy,
+            labels=labels,
+            volumes=[name_of(each) for each in volumes],
+        )
         return Vm(defined.obj, references, claims)
 
     def template_name(self, vm: str, index: int) -> str:

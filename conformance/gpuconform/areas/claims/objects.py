@@ -144,6 +144,10 @@ class Vm(kubevirt.Vm, Members):
     def name(self) -> str:
         return name_of(self.obj)
 
+    @property
+    def vmi_is_denied(self) -> Condition:
+        return start_conditions.vmi_denied(self.name)
+
 
 @dataclass(frozen=True)
 class Start(kubevirt.Instance):

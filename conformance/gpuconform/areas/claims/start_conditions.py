@@ -59,6 +59,12 @@ def vmi_deleted(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_evicted(uid), f"VMI {name} was {'' if view.is_evicted(uid) else 'not '}deleted", name)
 
 
+@condition("the target's admission denies VMI {name}", name="vm-start/vmi-denied")
+def vmi_denied(view: View, name: str) -> Seen:
+    is_denied = any(entry.get("vmi") == name for entry in view.notes("denied"))
+    return seen(is_denied, f"VMI {name} was {'denied' if is_denied else 'admitted'}", name)
+
+
 def _owned_by(claim: Obj, uid: str) -> list[Obj]:
     return [owner for owner in claim["metadata"].get("ownerReferences") or () if owner["uid"] == uid]
 

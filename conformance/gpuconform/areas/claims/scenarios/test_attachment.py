@@ -1,5 +1,7 @@
 """Attachment: a claim follows the life of the VMI that uses it."""
 
+import contextlib
+
 from gpuconform.areas.claims.fixture import Claims
 from gpuconform.areas.claims.table import ClaimsTiming
 from gpuconform.engine.scenario import requirement
@@ -29,14 +31,20 @@ def test_claim_of_a_running_vmi_keeps_its_node_and_its_vmi(world: World, claims:
     a, n1 = claims.held("a")
     n2 = claims.node(1)
     vm = claims.vm(a)
+    second = claims.vm(a)
+    has_admission = claims.has_admission(vm)
     start = claims.running(vm, n1)
     world.settle()
     with world.never(~a.records(n1) | ~a.is_attached_to(vm)):
-        rival = claims.start_unless_denied(claims.vm(a))
-        world.nodes.cordon(n1)
-        claims.kubevirt.begin_shutdown(start)
-        world.settle()
-        claims.take_down(n1)
+        rival = claims.start_unless_denied(second)
+        if has_admission:
+            world.expect(second.vmi_is_denied)
+        with world.never(rival.is_released) if rival else contextlib.nullcontext():
+            world.settle()
+            world.nodes.cordon(n1)
+            claims.kubevirt.begin_shutdown(start)
+            world.settle()
+            claims.take_down(n1)
     if rival:
         claims.kubevirt.remove(rival)
     claims.kubevirt.end(start, "Failed")
@@ -65,6 +73,7 @@ def test_attachment_without_a_vmi_is_cleared_after_the_grace(world: World, claim
     extra = claims.allow_for(claims.timing.attachment_grace, "the attachment grace")
     a, n1 = claims.held("a")
     vm = claims.vm(a)
+    world.settle()  # so that the one within the grace has less to prove, and is short
     grace = world.within(claims.timing.attachment_grace, "the attachment grace")
     claims.kubevirt.attach(vm)
     with world.never(~a.has_attachment & grace):

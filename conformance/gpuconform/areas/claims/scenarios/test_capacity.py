@@ -16,6 +16,14 @@ def test_one_unit_serves_one_of_two_orders(world: World, claims: Claims) -> None
     claims.insist(a, b)
     world.control(a.is_held & b.is_held)
 
+    c, d = claims.queue("c", "d")  # this time both are known before the unit is, so they meet in one pass
+    world.settle()
+    with world.never(c.is_held & d.is_held):
+        claims.node(1)
+        world.given(c.is_held | d.is_held)
+    claims.node(1)
+    world.control(c.is_held & d.is_held)
+
 
 @requirement("CAP-01")
 def test_moves_and_rebinds_at_once_do_not_share_units(world: World, claims: Claims) -> None:
@@ -34,15 +42,17 @@ def test_moves_and_rebinds_at_once_do_not_share_units(world: World, claims: Clai
 def test_unit_is_not_reused_while_the_move_that_frees_it_fails(world: World, claims: Claims) -> None:
     a, n1 = claims.held("a")
     b, _ = claims.held("b", room=2)
-    vmi = claims.attach(claims.vm(a, b))
+    vm = claims.vm(a, b)
+    vmi = claims.attach(vm)
     with claims.failing(a):
         claims.launch(vmi)
         claims.take_turn()
         order = claims.order("order")
         with world.never(order.is_on(n1) & a.is_on(n1), settle=False):
             claims.take_turn()
+    claims.node(2)  # the order may have taken the unit that the move was for
     claims.insist(order)
-    world.control(order.is_held)
+    world.control(order.is_held & vm.is_on_one_node)
 
 
 @requirement("CAP-02")
@@ -50,12 +60,11 @@ def test_unit_is_not_reused_while_the_loss_that_frees_it_fails(world: World, cla
     a, n1 = claims.held("a")
     b, n2 = claims.held("b")
     claims.vm(a, b)
-    order = claims.order("order")
+    (order,) = claims.queue("order")
     world.settle()
     with claims.failing(a), world.never(order.is_on(n1), settle=False):
         world.nodes.delete(n2)
         claims.take_turn()
-    claims.insist(order)
     world.control(order.is_on(n1))
 
 
@@ -112,3 +121,23 @@ def test_starting_a_lost_set_does_not_overfill_its_old_node(world: World, claims
     with world.never(a.is_on(n1) & newcomer.is_on(n1)):
         start = claims.start(vm)
     world.control(start.is_released_on(claims.node(2)))
+
+
+@requirement("CAP-06", needs=["restart"])
+def test_controller_that_starts_knows_what_is_there(world: World, claims: Claims) -> None:
+    """A node gains one unit while the controller is away. No node changes after the start, but that of the probes."""
+    n1 = claims.node(3)
+    idle, used = claims.hold(n1, "idle", "used")
+    claims.running(user := claims.vm(used), n1)
+    world.plant(world.pod("plain", {claims.gpu.resource: 1}), n1)
+    world.settle()
+    lost = claims.vm(*claims.lost("a", "b"))
+    x, y = claims.queue("x", "y")  # before the stop, which may take admission away too
+    world.settle()
+    disturbed = ~idle.is_on(n1) | ~used.is_on(n1) | ~used.is_attached_to(user)
+    with world.never(disturbed | lost.has_held_member | (x.is_held & y.is_held)):
+        with world.stopped("controller"):
+            claims.resize(n1, 4)
+        world.eventually(x.is_on(n1) | y.is_on(n1), extra=world.timing.startup)
+    claims.node(1)
+    world.control(x.is_held & y.is_held)

@@ -10,12 +10,11 @@ def test_deleted_claim_keeps_its_unit_until_the_vmi_ends(world: World, claims: C
     a, n1 = claims.held("a")
     start = claims.running(claims.vm(a), n1)
     world.settle()
-    order = claims.order("order")
+    (order,) = claims.queue("order")
     with world.never(~a.is_on(n1) | order.is_held):
         claims.delete(a)
     claims.kubevirt.end(start, "Succeeded")
     world.eventually(~a.exists)
-    claims.insist(order)
     world.control(order.is_on(n1))
 
 

@@ -6,8 +6,12 @@ from gpuconform.areas.claims.fixture import Claims
 from gpuconform.areas.claims.objects import Template
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
+from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import name_of
+
+ZONE = "gpuconform.io/zone"
+WEST_OR_EAST = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [each]}]} for each in ("west", "east")]
 
 
 @requirement("GATE-01")
@@ -39,26 +43,40 @@ def test_set_of_two_classes_is_gathered_on_the_node_that_has_both(world: World, 
 
 @requirement("GATE-02", cases={"tainted": Claims.taint, "not-ready": Claims.interrupt})
 def test_set_starts_away_from_a_troubled_node(
-    world: World, claims: Claims, case: Callable[[Claims, Obj], object]
+    world: World, claims: Claims, case: Callable[[Claims, Obj], Condition | None]
 ) -> None:
     a, n1 = claims.held("a")
     n2 = claims.node(1)
     vmi = claims.attach(claims.vm(a))
-    case(claims, n1)
+    world.settle()  # so that the one within the grace has less to prove, and is short
+    grace = case(claims, n1)
     world.settle()
-    world.at_rest(claims.launch(vmi).is_released_on(n2) & a.is_on(n2))
+    has_left = claims.launch(vmi).is_released_on(n2) & a.is_on(n2)
+    world.eventually(has_left)
+    if grace is not None:
+        claims.in_time(grace)  # after it, the claim has to leave anyway
+    world.at_rest(has_left)
 
 
 @requirement("GATE-02")
 def test_set_is_gathered_within_the_pods_own_affinity(world: World, claims: Claims) -> None:
-    zone = "gpuconform.io/zone"
     a, _ = claims.held("a")
     claims.node(1)
-    wanted = claims.node(2, labels={zone: "east"})
-    terms = [{"matchExpressions": [{"key": zone, "operator": "In", "values": [each]}]} for each in ("west", "east")]
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    wanted = claims.node(2, labels={ZONE: "east"})
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": WEST_OR_EAST}}
     start = claims.start(claims.vm(a), patch={"spec": {"affinity": {"nodeAffinity": required}}})
     world.at_rest(start.is_released_on(wanted) & a.is_on(wanted))
+
+
+@requirement("GATE-02")
+def test_set_is_gathered_where_its_bound_volume_is(world: World, claims: Claims) -> None:
+    disk = claims.volume("disk", WEST_OR_EAST)  # first, since no probe shows that a volume has been seen
+    a, _ = claims.held("a")
+    claims.node(1)
+    wanted = claims.node(2, labels={ZONE: "east"})
+    vm = claims.vm(a, volumes=[disk])
+    world.settle()
+    world.at_rest(claims.start(vm).is_released_on(wanted) & a.is_on(wanted))
 
 
 @requirement("GATE-03")
@@ -70,7 +88,8 @@ def test_set_that_fits_nowhere_stays_gated_and_unmoved(world: World, claims: Cla
     start = claims.start(vm)
     with world.never(start.is_released | ~a.is_on(n1) | ~b.is_on(n2)):
         world.eventually(vm.is_waiting())
-    world.control(start.is_released_on(claims.node(1, claims.gpu, other)))
+    both = claims.node(1, claims.gpu, other)
+    world.control(start.is_released_on(both) & vm.is_on(both))
 
 
 @requirement("GATE-03")
@@ -107,7 +126,7 @@ def test_stay_pin_keeps_an_incomplete_set_gated(world: World, claims: Claims, ca
     with world.never(start.is_released | ~a.is_on(n1)):
         world.eventually(vm.is_waiting("Cordoned"))
     world.nodes.cordon(n1, False)
-    world.control(start.is_released)
+    world.control(start.is_released & vm.is_on_one_node)
 
 
 @requirement("GATE-05")

@@ -50,11 +50,13 @@ def test_cordon_ends_a_pinned_vmi_only_if_it_will_restart_elsewhere(world: World
 def test_gated_vmi_is_kept_when_its_node_goes(world: World, claims: Claims) -> None:
     a, n1 = claims.held("a")
     b, _ = claims.held("b")
-    start = claims.start(claims.vm(a, b, run_strategy="Always"))
+    vm = claims.vm(a, b, run_strategy="Always")
+    start = claims.start(vm)
     world.settle()
     with world.never(start.vmi_is_deleted):
         world.nodes.delete(n1)
-    world.control(start.is_released_on(claims.node(2)))
+    n3 = claims.node(2)
+    world.control(start.is_released_on(n3) & vm.is_on(n3))
 
 
 @requirement("GATE-08")
@@ -71,8 +73,8 @@ def test_node_that_refuses_the_pod_is_avoided_for_a_while(world: World, claims: 
     again = claims.start(vm)
     with world.never((~a.rejects(n1) | again.is_released) & period):
         world.settle()
-    claims.node(1)
-    world.control(again.is_released)
+    n2 = claims.node(1)
+    world.control(again.is_released_on(n2) & a.is_on(n2))
     claims.backdate_rejections(a)
     world.eventually(~a.rejects(n1), extra=IDLE_RECHECK)
 
@@ -96,4 +98,4 @@ def test_change_to_the_node_ends_its_rejection(
     world.given(start.pod_is_deleted)
     case(claims, n1)
     world.eventually(~a.rejects(n1))
-    world.given(period)  # or it may only have run out
+    claims.in_time(period)  # or it may only have run out

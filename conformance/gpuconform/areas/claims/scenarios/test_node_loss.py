@@ -38,10 +38,12 @@ def test_passing_trouble_moves_nothing(world: World, claims: Claims, case: Troub
 def test_node_loses_its_sets(world: World, claims: Claims, case: Trouble) -> None:
     n1 = claims.node(2)
     vm = claims.vm(*claims.hold(n1, "a", "b"))
-    n2 = claims.node(2)
+    claims.node(1)
+    n3 = claims.node(2)
+    world.settle()
     case(claims, n1)
-    world.eventually(vm.is_on(n2))
-    case(claims, n2)
+    world.eventually(vm.is_on(n3))
+    case(claims, n3)
     world.at_rest(vm.is_lost)
 
 
@@ -55,7 +57,8 @@ def test_short_node_sheds_one_unattached_claim(world: World, claims: Claims) -> 
     world.settle()
     claims.resize(n1, 2)
     one_has_left = (a.is_on(n1) & c.is_on(n2)) | (a.is_on(n2) & c.is_on(n1))
-    world.at_rest(used.is_on(n1) & one_has_left, extra=extra)
+    world.eventually(~a.is_on(n1) | ~c.is_on(n1) | ~used.is_on(n1), extra=extra)
+    world.at_rest(used.is_on(n1) & one_has_left)
 
 
 @requirement("NODE-04")
@@ -73,6 +76,8 @@ def test_cordon_moves_a_set_that_fits_elsewhere(world: World, claims: Claims) ->
 def test_cordoned_set_with_nowhere_to_go_stays_bound(world: World, claims: Claims) -> None:
     n1 = claims.node(2)
     vm = claims.vm(*claims.hold(n1, "a", "b"))
+    claims.node(1)
+    world.settle()
     with world.never(vm.has_lost_member):
         world.nodes.cordon(n1)
         world.eventually(vm.is_on(n1) & vm.is_waiting("Cordoned"))

@@ -19,25 +19,30 @@ def test_order_waits_until_it_fits(world: World, claims: Claims) -> None:
 
 @requirement("ORD-02")
 def test_lost_set_goes_before_an_order_and_past_a_larger_claim(world: World, claims: Claims) -> None:
+    """One order is older than the set and one is younger, so no plain order by age or name serves the set first."""
     (large,) = claims.lost("a-large", count=4)
-    vm = claims.vm(*claims.lost("c", "d"))
-    order = claims.order("b-order")
+    (older,) = claims.queue("b-order", count=2)
+    claims.next_second()
+    (c, n1), (d, n2) = claims.held("c"), claims.held("d")  # on nodes that are too small for the order
+    vm = claims.vm(c, d)
+    world.settle()
+    world.nodes.delete(n1)
+    world.nodes.delete(n2)
+    world.given(vm.is_lost)
+    (younger,) = claims.queue("e-order")
     world.settle()
     node = claims.node(2)
-    world.at_rest(vm.is_on(node) & large.is_lost & ~order.is_held)
+    world.at_rest(vm.is_on(node) & large.is_lost & ~older.is_held & ~younger.is_held)
 
 
 @requirement("ORD-03")
 def test_older_order_goes_first_and_the_fullest_node_is_taken(world: World, claims: Claims) -> None:
     # Names run against the right answers, so that neither comes out right by the alphabet.
-    older = claims.order("y-older", count=2)
-    world.sleep(1)  # creation times are whole seconds
-    younger = claims.order("x-younger", count=2)
+    older, younger = claims.queue("y-older", "x-younger", count=2, in_turn=True)
+    world.settle()
     fullest = claims.node(3, name="m-fullest")
-    claims.insist(older)
     world.eventually(older.is_on(fullest))
-    if world.holds(younger.exists):
-        claims.delete(younger)
+    claims.delete(younger)
     claims.node(4, name="a-empty")
     claims.node(4, name="z-empty")
     world.settle()

@@ -61,6 +61,7 @@ def test_half_written_rebind_whose_node_goes_ends_lost(world: World, claims: Cla
         claims.take_turn()
         world.nodes.delete(target)
     world.at_rest(vm.is_lost)
+    world.control(vm.is_on(claims.node(2)))  # so far, b has needed no further write
 
 
 @requirement("SET-12", cases=EITHER_MEMBER)
