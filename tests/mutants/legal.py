@@ -5,21 +5,15 @@ import threading
 import time
 
 from gpuconform_reference.claims import main
-from gpuconform_reference.claims.draft import Draft
 from gpuconform_reference.claims.shell import Controller
+from gpuconform_reference.claims.writing import Writer
 from gpuconform_reference.informer import Informer
 from mutants import replaces
-from mutants.claims import takes_the_emptiest_node
+from mutants.claims import serves_the_youngest_claim_first, takes_the_emptiest_node
 
 LAG = 0.6
 """Longer than a settle would take if its probes did not wait for the lagging kind."""
 LAGGING = {}
-
-
-@replaces(Draft.__init__)
-def serves_the_youngest_claim_first(original, self, snapshot, graces, timers, now):
-    original(self, snapshot, graces, timers, now)
-    self.claims = dict(reversed(self.claims.items()))
 
 
 OTHER_POLICY = [takes_the_emptiest_node, serves_the_youngest_claim_first]
@@ -35,6 +29,13 @@ def speaks_the_later_names(original, options):
 def has_a_long_lost_grace(original, options):
     options.lost_grace = 300
     original(options)
+
+
+@replaces(Writer.apply)
+def writes_late(original, self, planned):
+    """So a settle, which waits for two probes in turn, takes at least twice `LAG`."""
+    time.sleep(LAG)
+    return original(self, planned)
 
 
 def store_late(store, informer, key, new, plural):
