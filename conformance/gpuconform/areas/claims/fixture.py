@@ -268,12 +268,13 @@ class Claims(Fixture, ClaimMaker):
         self.world.control(self.order(gpu_class.name.rpartition("-")[2], gpu_class=gpu_class, fits=True).is_held)
 
     def conflicts(self, claims: Sequence[Claim]) -> contextlib.AbstractContextManager[Fault]:
-        """Answers one in every three status writes to these claims with 409. The seed says which."""
+        """Answers the first status write to these claims with 409, and then one in every three. The seed says which."""
         names, is_status = (
             {claim.name for claim in claims},
             writes(self.dialect.claim_kind.plural, subresource="status"),
         )
-        pattern = itertools.cycle([hit for _ in range(64) for hit in self.world.random.sample([True, False, False], 3)])
+        later = [hit for _ in range(64) for hit in self.world.random.sample([True, False, False], 3)]
+        pattern = itertools.cycle([True, False, False, *later])  # so that even a single write runs into the fault
 
         def matches(request: Request) -> bool:
             return is_status(request) and request.name in names and next(pattern)

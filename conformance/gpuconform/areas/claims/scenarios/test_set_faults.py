@@ -83,6 +83,7 @@ def test_sets_stay_whole_when_a_third_of_the_writes_fail(world: World, claims: C
     home = claims.node(sum(sizes))
     vms = [claims.vm(*claims.hold(home, *(f"c{i}-{j}" for j in range(size)))) for i, size in enumerate(sizes)]
     everyone = [claim for vm in vms for claim in vm.claims]
+    claims.node(1)  # so every seed also has room for a part of the first set
     for _ in range(world.random.randint(1, 2)):
         claims.node(world.random.randint(0, 2))
     world.settle()
