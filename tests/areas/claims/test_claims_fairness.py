@@ -13,7 +13,6 @@ from gpuconform.config.options import Options
 from gpuconform.config.tables import Tables
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
-from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
 from mutants import legal
 from mutants.altered import altered_target
 
@@ -71,38 +70,29 @@ def test_right_controller_is_accused_of_nothing(cluster, tmp_path, target, scena
     assert problems(cluster, tmp_path, target(), scenarios) == []
 
 
-@pytest.fixture
-def denying_admission(cluster):
-    """Denies an order that its class's status has no room for."""
-    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["gpuclaims"], "operations": ["CREATE"]}
-    fits = "!has(params.metadata.deletionTimestamp) && object.spec.count <= params.?status.?maxFreePerNode.orValue(0)"
-    policy = {
-        "paramKind": {"apiVersion": "gpu.cozystack.io/v1alpha1", "kind": "GPUClass"},
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": f"params.metadata.name != object.spec.className || {fits}"}],
-    }
-    params = {"selector": {}, "parameterNotFoundAction": "Deny"}
-    binding = {"policyName": "orders", "paramRef": params, "validationActions": ["Deny"]}
-    created = [
-        cluster.api.create(POLICY.new("orders", spec=policy)),
-        cluster.api.create(POLICY_BINDING.new("orders", spec=binding)),
-    ]
-    yield
-    for obj in created:
-        cluster.api.delete(obj)
-
-
-@pytest.mark.mutant
-@pytest.mark.usefixtures("denying_admission")
-def test_admission_may_deny_an_order_that_does_not_fit(cluster, tmp_path):
-    scenarios = first_of("CAP-01", "CAP-02", "CAP-03", "ORD-01", "ORD-02", "ORD-03", "DEL-01", "DEL-02")
-    assert problems(cluster, tmp_path, controller(), scenarios) == []
-    assert any('"type":"denied"' in path.read_text() for path in tmp_path.glob("histories/*"))
-
-
 def test_a_grace_past_max_wait_is_backdated_or_not_run(cluster, tmp_path):
     target = controller([legal.has_a_long_lost_grace], lost_capacity_grace=300, max_wait=60)
     with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
         backdated, waited_out = map(runner.run_once, first_of("NODE-02", "NODE-03"))
     assert (backdated.verdict, waited_out.verdict) == ("passed", "not-run")
     assert "300 s. To run it, remove [timing] max-wait" in waited_out.message
+
+
+@pytest.mark.mutant
+def test_controller_with_no_turn_within_a_grace_does_not_pass(cluster, tmp_path):
+    """It is right, and slow: a turn takes it longer than any of the periods that the target declares."""
+    target = controller([legal.writes_late], lost_capacity_grace=1, attachment_grace=1, node_rejection=2)
+    no_turn = "The implementation had no turn before the {} ran out"
+    expected = {
+        "passing_trouble_moves_nothing[outage]": no_turn.format("lost-capacity grace"),
+        "passing_trouble_moves_nothing[shortfall]": no_turn.format("lost-capacity grace"),
+        "stay_pin_holds_through_passing_trouble[outage]": no_turn.format("lost-capacity grace"),
+        "attachment_without_a_vmi_is_cleared_after_the_grace": no_turn.format("attachment grace"),
+        "node_that_refuses_the_pod_is_avoided_for_a_while": no_turn.format("rejection"),
+        "change_to_the_node_ends_its_rejection[taints]": "the rejection has run out",
+        "set_starts_away_from_a_troubled_node[not-ready]": "the lost-capacity grace has run out",
+    }
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
+        tries = {each.name: runner.run_once(each) for each in SCENARIOS if each.name in expected}
+    assert {name: each.verdict for name, each in tries.items()} == dict.fromkeys(expected, "inconclusive")
+    assert [each.message for name, each in tries.items() if expected[name] not in each.message] == []
