@@ -3,7 +3,7 @@
 from gpuconform_reference.scheduler import admission, fitting, objects, removal, reporting, rounds
 from gpuconform_reference.scheduler.cluster import Cluster
 from gpuconform_reference.scheduler.gang_dialects import GangState, Spec
-from gpuconform_reference.scheduler.ledger import NodeInfo, Placement, Stage
+from gpuconform_reference.scheduler.ledger import Assignment, NodeInfo, Placement, Stage
 from gpuconform_reference.scheduler.shell import Scheduler
 from gpuconform_reference.scheduler.transaction import Transaction
 from gpuconform_reference.scheduler.writes import Bind
@@ -11,6 +11,7 @@ from mutants import PFNET, leaks, mutant, replaces
 
 GPU = "nvidia.com/gpu"
 FIRST_SEEN, FIRST_SPECS, PARKED = {}, {}, {}
+FIRST_LIST = []
 
 
 def gpus(pods):
@@ -58,7 +59,7 @@ def commits_a_quorum_that_is_one_short(original, cluster, gang, pods, needed):
     return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=lambda rest: len(rest) == 1)
 
 
-@mutant("GANG-03", neighbour="GANG-06")
+@mutant("GANG-03", neighbour="GANG-06", cases=("node_is_added",))
 @replaces(admission.admit)
 def a_new_node_wakes_nobody(original, cluster, gang):
     def room_was_freed(before, after):
@@ -68,12 +69,12 @@ def a_new_node_wakes_nobody(original, cluster, gang):
     return admit_unless_parked(original, cluster, gang, wakes=room_was_freed)
 
 
-@mutant("GANG-04", neighbour="GANG-01")
+@mutant("GANG-04", neighbour="GANG-07")
 @replaces(rounds.decide)
-def drops_the_binds_that_do_not_fit_one_batch(original, snapshot, memory, settings):
+def keys_its_queue_of_binds_by_gang(original, snapshot, memory, settings):
     writes, memory = original(snapshot, memory, settings)
-    binds = [write for write in writes if isinstance(write, Bind)]
-    return binds[:8] + [write for write in writes if not isinstance(write, Bind)], memory
+    binds = {write.pod.gang: write for write in writes if isinstance(write, Bind)}
+    return [*binds.values(), *(write for write in writes if not isinstance(write, Bind))], memory
 
 
 @mutant("GANG-05", neighbour="GANG-02")
@@ -83,6 +84,7 @@ def compares_the_gang_with_the_empty_cluster(original, cluster, gang, pods, need
     return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=lambda _: gpus(pods) <= total)
 
 
+@mutant("GANG-03", neighbour="GANG-02", cases=("blocker_is_removed",))
 @mutant("GANG-06", neighbour="GANG-02")
 @replaces(admission.admit)
 def freed_room_wakes_nobody(original, cluster, gang):
@@ -92,7 +94,20 @@ def freed_room_wakes_nobody(original, cluster, gang):
     return admit_unless_parked(original, cluster, gang, wakes=a_node_changed)
 
 
-@mutant("GANG-07", neighbour="GANG-02")
+@mutant("GANG-07", neighbour="GANG-11", cases=("burst",))
+@replaces(Assignment.charge)
+def counts_a_pod_only_once_the_watch_shows_it_bound(original, self):
+    return original(self) if self.stage is Stage.BOUND else {}
+
+
+@mutant("GANG-07", neighbour="GANG-02", cases=("another_scheduler",))
+@replaces(Cluster._add_pod)
+def watches_only_its_own_pods(original, self, pod, memory):
+    if pod.ours:
+        original(self, pod, memory)
+
+
+@mutant("GANG-07", neighbour="GANG-02", cases=("terminating",))
 @replaces(NodeInfo.free_now)
 def frees_a_pods_room_when_its_deletion_starts(original, self, name):
     return self.free_later(name)
@@ -126,7 +141,14 @@ def the_quorum_is_capped_by_the_members_that_exist(original, self, gang):
     return min(original(self, gang), len(active(gang)))
 
 
-@mutant("GANG-12", neighbour="GANG-11", target=PFNET)
+@mutant("GANG-12", neighbour="GANG-11", target=PFNET, cases=("two-names]",))
+@replaces(objects.pod)
+def counts_the_members_of_a_whole_namespace(original, obj, settings):
+    pod = original(obj, settings)
+    return pod if pod.plain else pod._replace(gang=f"{pod.namespace}/any")
+
+
+@mutant("GANG-12", neighbour="GANG-11", target=PFNET, cases=("two-namespaces",))
 @replaces(objects.pod)
 def knows_a_gang_by_its_name_alone(original, obj, settings):
     pod = original(obj, settings)
@@ -154,7 +176,14 @@ def gives_a_gang_up_at_its_timeout(original, cluster, gang):
     return is_overdue(cluster, gang)
 
 
-@mutant("GANG-16", neighbour="GANG-01")
+@mutant("GANG-16", neighbour="GANG-07", cases=("just_its_minimum",))
+@replaces(Cluster.quorum)
+def wants_more_than_the_minimum(original, self, gang):
+    quorum = original(self, gang)
+    return quorum + (quorum > 1)
+
+
+@mutant("GANG-16", neighbour="GANG-01", cases=("members_all_exist",))
 @replaces(Cluster.quorum)
 def needs_room_for_every_member(original, self, gang):
     return max(original(self, gang), len(active(gang)))
@@ -206,6 +235,13 @@ def writes_a_status_only_once_admitted(original, cluster, gang, state):
         original(cluster, gang, state)
 
 
+@mutant("GANG-23", neighbour="GANG-02", cases=("admitted",))
+@replaces(reporting._set_gang_status)
+def writes_a_status_only_while_members_wait(original, cluster, gang, state):
+    if not gang.memory.admitted:
+        original(cluster, gang, state)
+
+
 @mutant("GANG-24", neighbour="GANG-16")
 @replaces(objects.group)
 def keeps_the_first_minimum_that_it_saw(original, obj, dialect):
@@ -227,3 +263,18 @@ def an_incomplete_gang_keeps_its_holds(original, cluster, gang):
 @replaces(removal._was_admitted)
 def learns_of_an_admission_only_from_a_group_object(original, cluster, gang):
     return gang.key in cluster.snapshot.groups and original(cluster, gang)
+
+
+@mutant("GANG-27", neighbour="GANG-02")
+@replaces(rounds.decide)
+def drops_the_pods_that_are_listed_before_their_nodes(original, snapshot, memory, settings):
+    FIRST_LIST[:] = FIRST_LIST or [{pod.uid for pod in snapshot.pods if pod.node}]
+    pods = [pod for pod in snapshot.pods if pod.uid not in FIRST_LIST[0]]
+    return original(snapshot._replace(pods=pods), memory, settings)
+
+
+@mutant("GANG-28", neighbour="GANG-16")
+@replaces(admission._attempt)
+def is_done_with_a_gang_at_its_minimum(original, cluster, gang, pods, needed):
+    is_done = len(cluster.placed(gang)) >= cluster.quorum(gang)
+    return GangState.FULL if is_done else original(cluster, gang, pods, needed)

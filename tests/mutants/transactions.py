@@ -11,7 +11,7 @@ from gpuconform_reference.scheduler.transaction import Transaction
 from gpuconform_reference.scheduler.writer import Writer
 from mutants import leaks, mutant, replaces
 
-NO_VICTIM = {}
+NO_VICTIM, WAITING_SINCE = {}, {}
 
 
 def evict_all_the_same(cluster, transaction, which=lambda victim: True):
@@ -20,6 +20,7 @@ def evict_all_the_same(cluster, transaction, which=lambda victim: True):
 
 
 @mutant("TXN-01", neighbour="TXN-03")
+@mutant("TXN-06", neighbour="TXN-03", cases=("equal",))
 @replaces(victims.Search._is_eligible)
 def preempts_pods_of_equal_priority(original, self, victim):
     return original(self, victim._replace(priority=victim.priority - 1))
@@ -33,7 +34,7 @@ def discard_forgets_the_first_step_in_the_nodes_sums(original, self):
         leaks.leak(assignment)
 
 
-@mutant("TXN-03", neighbour="TXN-01")
+@mutant("TXN-03", neighbour="TXN-01", cases=("is_admitted",))
 @replaces(victims.choose)
 def preempts_only_for_single_pods(original, cluster, pod, *, rest):
     return original(cluster, pod, rest=rest) if len(cluster.gangs[pod.gang].members) == 1 else None
@@ -67,7 +68,7 @@ def makes_room_for_members_as_they_arrive(original, cluster, gang):
     return state
 
 
-@mutant("TXN-06", neighbour="TXN-01")
+@mutant("TXN-06", neighbour="TXN-01", cases=("higher",))
 @replaces(victims.Search._is_eligible)
 def priority_only_orders_the_victims(original, self, victim):
     return victim.priority != self.priority and original(self, victim._replace(priority=self.priority - 1))
@@ -114,11 +115,17 @@ def reclaims_only_strictly_below_the_share(original, share, used, more):
     return used + more < share
 
 
-@mutant("TXN-13", neighbour="TXN-04")
+@mutant("TXN-13", neighbour="TXN-04", cases=("fits_no_nodes",))
 @replaces(Transaction.discard)
 def reclaim_is_not_undone(original, self):
     original(self)
     evict_all_the_same(self._cluster, self, lambda victim: victim.queue != self.assignments[0].queue)
+
+
+@mutant("TXN-13", neighbour="TXN-12", also=[reclaim_is_not_undone])
+@replaces(victims.choose)
+def reclaims_pod_by_pod(original, cluster, pod, *, rest):
+    return original(cluster, pod, rest=[pod])
 
 
 @mutant("TXN-14", neighbour="TXN-03")
@@ -144,6 +151,15 @@ def each_failure_starts_the_grace_again(original, cluster, gang):
 @replaces(queues._stays_within)
 def reclaims_while_below_the_share_even_to_go_above_it(original, share, used, more):
     return used < share
+
+
+@mutant("TXN-17", neighbour="TXN-12", also=[reclaims_while_below_the_share_even_to_go_above_it], deadline=8)
+@replaces(victims.choose)
+def evicts_for_ever_with_a_pause_between(original, cluster, pod, *, rest):
+    eviction = original(cluster, pod, rest=rest)
+    if eviction and cluster.now - WAITING_SINCE.setdefault(pod.uid, cluster.now) < 2:
+        return None
+    return eviction
 
 
 @mutant("TXN-18", neighbour="TXN-03")

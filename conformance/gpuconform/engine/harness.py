@@ -42,8 +42,8 @@ class Harness(contextlib.ExitStack):
         self.policies = Policies(cluster.api, self.id, self.id)
         self.unresponsive: dict[str, str] = {}
         """The fixtures whose first probe was not served, with what to tell the user."""
-        self.serves_gpu_work: set[str] = set()
-        """The fixtures whose sample work was served."""
+        self.gpu_pace: dict[str, float] = {}
+        """For each fixture whose sample work was served: the time for a turn at it, or 0 if probes take as long."""
         self.is_serving = True
         """Each part has served a probe since it was last started."""
         self.left_standing: list[Stage] = []

@@ -27,8 +27,9 @@ def measure_pace(harness: Harness, fixture: type[Fixture], crashes: CrashWatch) 
         with contextlib.suppress(ScenarioOver, ApiError, CannotStage, Unsupported):
             if crashes.is_accounted_for:
                 harness.prepare()
-            quiet = max(harness.timing.quiet, _time_for_a_turn(world, world.fixture(fixture)))
-            harness.timing = harness.timing.model_copy(update={"quiet": round(quiet, 2)})
+            if (turn := _time_for_a_turn(world, world.fixture(fixture))) is not None:
+                harness.gpu_pace[fixture.fixture_name] = turn
+                harness.timing = harness.timing.model_copy(update={"quiet": round(max(harness.timing.quiet, turn), 2)})
     finally:
         with contextlib.closing(world.stage.journal):
             tear_down(world)
@@ -39,19 +40,18 @@ def measure_pace(harness: Harness, fixture: type[Fixture], crashes: CrashWatch) 
         harness.require_restart()
 
 
-def _time_for_a_turn(world: World, fixture: Fixture) -> float:
+def _time_for_a_turn(world: World, fixture: Fixture) -> float | None:
     """After so long without progress, the scheduler has had a turn at GPU work. Zero if a settle shows that already."""
     submit, clock = fixture.sample_work(_SAMPLES), world.stage.journal.now
     if submit is None:
-        return 0
+        return None
     world.settle()
     waits: list[float] = []
     for _ in range(_SAMPLES):
         is_served, start = submit(), clock()
         if not world.happens(is_served):
-            return 0
+            return None
         waits.append(clock() - start)
-        world.harness.serves_gpu_work.add(fixture.fixture_name)
         # The first arrives at any moment of a cycle. Each later one arrives as a cycle ends, and waits a whole one.
         if waits[1:] and waits[-1] < world.timing.quiet:
             return 0

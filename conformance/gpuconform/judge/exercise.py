@@ -5,9 +5,10 @@ done something new. A turn is a settle whose probes were served.
 """
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import Any
 
+from gpuconform.judge.area import AreaRules
 from gpuconform.judge.conditions import Condition
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import EVENT, POD, Obj
@@ -27,12 +28,12 @@ _NO_PROBE = (
 
 
 class Exercise:
-    def __init__(self, view: View, acts: Collection[str]) -> None:
-        """`acts` are the types of entry, other than objects, that show the implementation at work."""
+    def __init__(self, view: View, areas: Sequence[AreaRules]) -> None:
         self.remarks: list[str] = []
         """What did not come about in a scenario of the user's own, who is the judge of whether it had to."""
         self._view = view
-        self._acts = acts
+        self._areas = areas
+        self._acts = {each for area in areas for each in area.acts}
         self._shortfalls: list[str] = []
         self._has_acted = False
         self._silence: View | None = None
@@ -45,7 +46,8 @@ class Exercise:
 
     @property
     def is_own(self) -> bool:
-        return bool(self._view.header.get("own"))
+        header = self._view.header
+        return bool(header.get("own", all(header["requirement"] not in area.requirements for area in self._areas)))
 
     @property
     def shortfalls(self) -> list[str]:

@@ -64,7 +64,7 @@ class Judge:
         self._unclaimed = ""
         self._has_checked = False
         self._unjudged: dict[str, str] = {}
-        self._exercise = Exercise(self.view, {each for area in areas for each in area.acts})
+        self._exercise = Exercise(self.view, areas)
 
     @property
     def is_decided(self) -> bool:

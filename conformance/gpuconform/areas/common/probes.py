@@ -47,7 +47,7 @@ class SchedulerProbes(Fixture):
 
     def offer(self, fixture: type[Fixture], path: GpuPath) -> None:
         """The first offer counts. A target that did not serve the fixture's sample work gets plain probes."""
-        if self._may_ask and self._path is None and fixture.fixture_name in self.world.harness.serves_gpu_work:
+        if self._may_ask and self._path is None and fixture.fixture_name in self.world.harness.gpu_pace:
             self._path = path
 
     def ask_for_no_gpu(self) -> None:

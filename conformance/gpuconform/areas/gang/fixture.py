@@ -69,6 +69,11 @@ class Gangs(Fixture):
         self.objects.queues.update()
         return nodes
 
+    def add_ample_room(self, gpus: Sequence[int]) -> list[Obj]:
+        """For a scenario in which no pod ever waits for room, so that probes can ask for GPUs too."""
+        self._offer_gpu_probes(is_harmless=True)
+        return self.add_room(gpus)
+
     def add_queue(self, name: str) -> str:
         """A queue of the same weight as the one that everything else is in."""
         if not self.dialect.has_queues:
@@ -186,10 +191,13 @@ class Gangs(Fixture):
         if self.dialect.group:
             self.world.stage.record(self.dialect.group.of)
 
-    def _offer_gpu_probes(self) -> None:
-        """Their room is no gang's only for a scheduler that looks at nodes, and not at a total or a quota."""
-        waives_fit = any(key.startswith("GANG-13") for key in self.world.target.file.expected_failures)
-        if self.claims("node-fit") and not (waives_fit or self.dialect.has_quotas):
+    def _offer_gpu_probes(self, *, is_harmless: bool = False) -> None:
+        """Where room is short, theirs would disturb a scheduler that looks at a total or a quota, and not at nodes.
+
+        So there they are used only for one that claims to look at nodes, and that is slower at GPU pods than at others.
+        """
+        is_needed = self.claims("node-fit") and self.world.harness.gpu_pace.get(self.fixture_name)
+        if (is_harmless or is_needed) and not self.dialect.has_quotas:
             resource = self.world.gpu_resource
             self._probes.offer(Gangs, GpuPath({resource: 1}, functools.partial(self.world.nodes.add, {resource: ROOM})))
 

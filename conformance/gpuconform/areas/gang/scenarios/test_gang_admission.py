@@ -47,7 +47,7 @@ def test_waiting_gang_is_admitted_when_a_blocker_is_removed(world: World, gangs:
 
 @requirement("GANG-04")
 def test_gang_with_one_admitted_member_reaches_its_quorum(world: World, gangs: Gangs) -> None:
-    gangs.add_room([3, 3, 3, 3])
+    gangs.add_ample_room([3, 3, 3, 3])
     world.settle()
     gang = gangs.submit(size=11)
     world.given(gang.has_admitted_member)
@@ -56,12 +56,16 @@ def test_gang_with_one_admitted_member_reaches_its_quorum(world: World, gangs: G
 
 @requirement("GANG-07")
 def test_burst_does_not_overcommit_a_node(world: World, gangs: Gangs) -> None:
+    """Those that are left then meet a second node all at once, however slowly they were created."""
     gangs.add_room([3])
     world.settle()
     pods = gangs.singles(6, wait=False)
     with world.never(pods.has_bound(4)):
         world.given(pods.has_bound(3))
-    gangs.add_room([3])
+    with world.never(pods.has_bound(6)):
+        gangs.add_room([2])
+        world.happens(pods.has_bound(5), deadline=world.patience)
+    gangs.add_room([1])
     gangs.control(pods)
 
 

@@ -11,7 +11,7 @@ FINALIZER = "gpuconform.io/hold"
 
 @requirement("GANG-10", outlasts=lambda target: max(short_timeout_of(target), rollback_grace_of(target)))
 def test_admitted_gang_keeps_its_members(world: World, gangs: Gangs) -> None:
-    gangs.add_room([2, 2])
+    gangs.add_ample_room([2, 2])
     world.settle()
     gang = gangs.submit(size=3, short_timeout=True)
     world.given(gang.has_bound(3))
@@ -23,7 +23,7 @@ def test_admitted_gang_keeps_its_members(world: World, gangs: Gangs) -> None:
 
 @requirement("GANG-11")
 def test_gang_waits_for_its_last_member(world: World, gangs: Gangs) -> None:
-    gangs.add_room([4, 4])
+    gangs.add_ample_room([4, 4])
     world.settle()
     gang = gangs.submit(size=3, quorum=4)
     with world.never(gang.has_admitted_member):
@@ -34,7 +34,7 @@ def test_gang_waits_for_its_last_member(world: World, gangs: Gangs) -> None:
 
 @requirement("GANG-12", cases={"two-names": False, "two-namespaces": True})
 def test_incomplete_gangs_do_not_add_up(world: World, gangs: Gangs, case: bool) -> None:
-    gangs.add_room([4, 4])
+    gangs.add_ample_room([4, 4])
     first = gangs.declare(4)
     second = (
         gangs.declare(4, name=first.name, namespace=world.stage.add_namespace("other")) if case else gangs.declare(4)
@@ -49,7 +49,7 @@ def test_incomplete_gangs_do_not_add_up(world: World, gangs: Gangs, case: bool) 
 
 @requirement("GANG-17")
 def test_surplus_member_of_a_full_gang_is_not_admitted(world: World, gangs: Gangs) -> None:
-    gangs.add_room([3, 3])
+    gangs.add_ample_room([3, 3])
     world.settle()
     gang = gangs.submit(size=3)
     gangs.running(gang)
@@ -62,7 +62,7 @@ def test_surplus_member_of_a_full_gang_is_not_admitted(world: World, gangs: Gang
 def test_members_wait_for_their_group_object(world: World, gangs: Gangs) -> None:
     if not gangs.dialect.group:
         world.not_run("The gang dialect has no group object.")
-    gangs.add_room([4])
+    gangs.add_ample_room([4])
     world.settle()
     gang = gangs.submit(size=3, group=False)
     with world.never(gang.has_admitted_member):
@@ -76,7 +76,7 @@ def test_members_that_disagree_on_the_size_are_not_admitted(world: World, gangs:
     """There are enough members for either size, but too few that declare it."""
     if "{quorum}" not in repr(gangs.dialect.member):
         world.not_run("Members do not declare a size in this gang dialect.")
-    gangs.add_room([4, 4])
+    gangs.add_ample_room([4, 4])
     world.settle()
     gang = gangs.declare(4)
     with world.never(gang.has_admitted_member):
@@ -87,7 +87,7 @@ def test_members_that_disagree_on_the_size_are_not_admitted(world: World, gangs:
 
 @requirement("GANG-20")
 def test_replacement_for_a_failed_member_is_admitted_alone(world: World, gangs: Gangs) -> None:
-    gangs.add_room([2, 2])
+    gangs.add_ample_room([2, 2])
     world.settle()
     gang = gangs.submit(size=3)
     gangs.running(gang)
@@ -99,7 +99,7 @@ def test_replacement_for_a_failed_member_is_admitted_alone(world: World, gangs: 
 
 @requirement("GANG-21")
 def test_deleting_a_running_member_deletes_the_others(world: World, gangs: Gangs) -> None:
-    gangs.add_room([2, 2])
+    gangs.add_ample_room([2, 2])
     world.settle()
     gang = gangs.submit(size=3)
     gangs.running(gang)
@@ -111,7 +111,7 @@ def test_deleting_a_running_member_deletes_the_others(world: World, gangs: Gangs
 
 @requirement("GANG-22")
 def test_terminating_member_does_not_count(world: World, gangs: Gangs) -> None:
-    gangs.add_room([4])
+    gangs.add_ample_room([4])
     gang = gangs.submit(size=1, quorum=3)
     [held] = gang.add(patch={"metadata": {"finalizers": [FINALIZER]}})
     gang.delete_member(held)

@@ -1,0 +1,34 @@
+"""What several results of a run have in common, so that the summary can say it once."""
+
+import collections
+from collections.abc import Iterator, Sequence
+
+from gpuconform.judge.results import Result
+from gpuconform.judge.verdicts import Verdict
+
+
+def shared_causes(results: Sequence[Result]) -> Iterator[str]:
+    """A result's cause is the first thing that went wrong in its history: a crash, or a broken invariant."""
+    effects: dict[str, list[str]] = collections.defaultdict(list)
+    for result in results:
+        tries = (each for scenario in result.scenarios for each in scenario.tries if each.history == result.history)
+        first = min((finding for each in tries for finding in each.findings), key=lambda each: each.seq, default=None)
+        if first is None or result.verdict not in (Verdict.FAILED, Verdict.INCONCLUSIVE):
+            continue
+        if first.kind == "crash":
+            effects[f"a crash: {first.message.partition(' The end of ')[0].rstrip('.')}"].append(result.requirement)
+        elif first.kind == "invariant":
+            effects[f"the failure of {first.requirement}, which came first in each"].append(result.requirement)
+    for cause, ids in effects.items():
+        if len(ids) > 1:
+            yield f"{', '.join(ids)} have one cause, {cause}."
+
+
+def not_judged(results: Sequence[Result]) -> Iterator[str]:
+    """One line for each invariant that could not look somewhere."""
+    places: dict[str, dict[str, str]] = collections.defaultdict(dict)
+    for result in results:
+        for text in (text for scenario in result.scenarios for text in scenario.tries[-1].unjudged):
+            places[text.partition(" ")[0]].setdefault(result.requirement, text)
+    for texts in places.values():
+        yield f"{next(iter(texts.values()))} (In scenarios of {', '.join(texts)}.)"
