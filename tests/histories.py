@@ -15,13 +15,13 @@ GPU = "nvidia.com/gpu"
 class Story:
     """Feeds a judge as a run would. Objects are returned, so that a later version can be made with `change`."""
 
-    def __init__(self, requirement="GANG-02", target="reference"):
+    def __init__(self, requirement="GANG-02", target="reference", **header):
         self.judge = Judge(installed_areas())
         self.view = self.judge.view
         self._seq = itertools.count()
         self._kinds = {}
         areas = load_target(target).tables.for_header()
-        self.note("header", schema=2, requirement=requirement, areas=areas)
+        self.note("header", schema=3, requirement=requirement, areas=areas, **header)
 
     def note(self, type_, /, **data):
         seq = next(self._seq)
@@ -52,9 +52,9 @@ class Story:
             self.note("write", verb="bind", kind="pods", name=pod["metadata"]["name"], uid=pod["metadata"]["uid"])
         return self.change(pod, {"spec": {"nodeName": node}, "metadata": {"annotations": annotations or {}}})
 
-    def settle(self):
+    def settle(self, by="probes"):
         self.note("settling")
-        self.note("settled")
+        self.note("settled", by=by)
 
     def open(self, mode, condition, **more):
         check = len(self.view.notes("open"))

@@ -75,7 +75,6 @@ def test_a_crash_belongs_to_its_scenario_and_the_next_starts_afresh(runner_of):
 def test_only_an_inconclusive_scenario_is_repeated(runner_of):
     def misses(how):
         def scenario(world):
-            world.is_starting = False  # or each miss after a restart would wait out `startup`
             getattr(world, how)(is_bound(world.submit(world.pod("has-no-node"))))
 
         return as_scenario(scenario)
@@ -114,9 +113,10 @@ def test_a_refused_binding_stays_refused_until_it_is_lifted(runner_of):
         assert runner.run_once(as_scenario(refuses)).verdict == "passed"
 
 
-def test_the_first_wait_after_a_restart_allows_for_the_start(runner_of):
+def test_a_restarted_scheduler_has_served_a_probe_before_the_scenario_begins(runner_of):
     def submits_at_once(world):
-        world.timing = world.timing.model_copy(update={"deadline": 0.01})
+        pods = world.stage.api.items(POD, labelSelector=f"gpuconform.io/run={world.harness.id},gpuconform.io/probe")
+        assert [bool(pod["spec"].get("nodeName")) for pod in pods] == [True]
         world.add_nodes(gpus=[1])
         world.eventually(is_bound(world.submit(world.pod("p"))))
 

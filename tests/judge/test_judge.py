@@ -60,12 +60,14 @@ def test_a_bind_is_a_violation_even_if_the_pod_goes_and_the_cluster_stalls(story
     assert story.judge.outcome().message == "Pod a was bound to n1."
 
 
-@pytest.mark.parametrize(("moment", "verdict"), [(9, "failed"), (0.25, "passed")])
+@pytest.mark.parametrize(("moment", "verdict"), [(9, "failed"), (0.55, "passed")])
 def test_a_never_with_a_time_limit_forbids_only_what_comes_before_it(story, moment, verdict):
     pod = story.pod("a", {GPU: 1})
     check = story.open("never", is_bound(pod) & before(moment, "the grace"))
+    story.settle()
     story.bind(pod, "n1")
-    story.close(check, controlled=True)
+    story.close(check)
+    story.check("control", is_bound(story.bind(story.pod("b", {}), "n1")))
     assert story.verdict == verdict
 
 
@@ -102,7 +104,8 @@ def faulty(view):
 
 @pytest.mark.parametrize("bad", [faulty(), Condition("elsewhere.unknown", {}, "")], ids=["raises", "unknown"])
 def test_a_check_that_cannot_be_evaluated_is_inconclusive(story, bad):
-    story.check("never", bad, controlled=True)
+    story.check("never", bad)
+    story.check("control", is_bound(story.bind(story.pod("a", {}), "n1")))
     assert story.verdict == "inconclusive"
 
 
@@ -120,6 +123,22 @@ class TestNodeInvariant:
     def test_a_pod_holds_its_room_until_it_has_finished(self, story, patch, broken):
         story.change(story.bind(story.pod("a", {GPU: 1}), "n1"), patch)
         story.bind(story.pod("b", {GPU: 1}), "n1")
+        assert story.broken == broken
+
+    @pytest.mark.parametrize(
+        ("listed", "header", "broken"),
+        [
+            ({}, {}, []),
+            ({"a.io/cores": 0}, {}, ["GANG-07"]),
+            ({"a.io/cores": 0}, {"self_accounted": ["a.io/cores"]}, []),
+        ],
+        ids=["on-no-node", "on-another-node", "self-accounted"],
+    )
+    def test_a_resource_that_a_webhook_adds_counts_only_if_a_node_lists_it(self, listed, header, broken):
+        story = Story("GANG-02", **header)
+        story.node("n1", {GPU: 1})
+        story.node("n2", listed)
+        story.bind(story.pod("a", {GPU: 1, "a.io/cores": 100}), "n1")
         assert story.broken == broken
 
     def test_what_the_kit_planted_is_not_blamed(self, story):

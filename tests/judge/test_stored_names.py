@@ -83,3 +83,16 @@ def test_two_files_of_one_name_do_not_replace_each_others_conditions(tmp_path, m
         load("b", False)
     second = load("c", False, ", name='acme/other'")
     assert (first(None).holds, second(None).holds) == (True, False)
+
+
+@pytest.mark.parametrize(("strict", "verdict"), [(False, "inconclusive"), (True, "passed")])
+def test_a_released_history_that_holds_an_unserved_probe_is_judged_on_it(tmp_path, strict, verdict):
+    [sample] = [path for path in SAMPLES if path.name.startswith("GANG-23")]
+    journal = Journal(tmp_path / "h.jsonl")
+    for entry in list(read_history(sample))[:-1]:
+        if entry["type"] == "header":
+            entry["areas"]["gang"]["strict-queue"] = strict
+        fields = {key: value for key, value in entry.items() if key not in ("seq", "at", "type")}
+        journal.note(entry["type"], **fields | ({"by": "time"} if entry["type"] == "settled" else {}))
+    journal.close()
+    assert judge_file(journal.path, installed_areas())[1].verdict == verdict

@@ -10,7 +10,7 @@ from gpuconform_reference.scheduler.writes import Bind
 from mutants import PFNET, leaks, mutant, replaces
 
 GPU = "nvidia.com/gpu"
-FIRST_SEEN, FIRST_SPECS, PARKED = {}, {}, {}
+FIRST_SEEN, FIRST_SPECS, PARKED, TIMEOUTS, HELD = {}, {}, {}, {}, {}
 FIRST_LIST = []
 
 
@@ -127,6 +127,18 @@ def releases_holds_only_for_pods_that_still_exist(original, self, snapshot, memo
         for uid in gang.nominations.keys() - existing if gang.holding_since else ():
             leaks.LEAKED[uid] = gang.nominations[uid], {GPU: 1000}
     original(self, snapshot, memory, settings)
+
+
+@replaces(Cluster.__init__)
+def keeps_a_deleted_gangs_holds_until_its_timeout(original, self, snapshot, memory, settings):
+    TIMEOUTS.update((pod.uid, pod.spec.timeout) for pod in snapshot.pods if pod.spec and pod.spec.timeout)
+    existing = {pod.uid for pod in snapshot.pods if pod.active}
+    for gang in memory.gangs.values():
+        for uid in gang.nominations.keys() & TIMEOUTS.keys() - existing if gang.holding_since else ():
+            HELD[uid] = gang.nominations[uid], gang.holding_since + TIMEOUTS[uid]
+    original(self, snapshot, memory, settings)
+    for node, until in HELD.values():
+        leaks.charge(self, node, {GPU: 1000 * (snapshot.now < until)})
 
 
 @mutant("GANG-10", neighbour="GANG-01", target=PFNET)

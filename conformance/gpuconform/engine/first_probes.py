@@ -14,6 +14,7 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.redaction import SECRETS
+from gpuconform_fixtures.stage import KitError
 
 
 def send_first_probes(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
@@ -27,19 +28,24 @@ def send_first_probes(harness: Harness, fixtures: Iterable[type[Fixture]]) -> No
 
 
 def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
-    """After a restart, so that no scenario's nodes are there before the implementation is. Raises StartError.
+    """Returns when each of their roles has served a probe, and so has dealt with all before it. Raises StartError.
 
-    The probes stay until the scenario's teardown. If their removal ends the implementation, it would never be tested.
+    The probes stay until the next teardown. If their removal ends the implementation, it would never be tested.
     """
-    world = _open(harness, "restart")
+    responsive = [each for each in fixtures if each.role != PLUGIN and each.fixture_name not in harness.unresponsive]
+    world = _open(harness, "between scenarios")
     harness.left_standing.append(world.stage)
     with contextlib.closing(world.stage.journal), world.cleanup:
-        waited_for = [
-            each for each in fixtures if each.role != PLUGIN and each.fixture_name not in harness.unresponsive
-        ]
-        for diagnosis in _unserved(world, waited_for).values():
+        for diagnosis in _unserved(world, {each.role: each for each in reversed(responsive)}.values()).values():
             raise StartError(f"It was started again. {diagnosis}")
-    harness.is_serving = True
+
+
+def see_teardown_through(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
+    """A crash that a teardown causes has then happened, and a hang is not left to the next scenario."""
+    try:
+        await_service(harness, fixtures)
+    except (ApiError, KitError, StartError):
+        harness.require_restart()
 
 
 def _open(harness: Harness, name: str) -> World:

@@ -7,6 +7,7 @@ seconds, would otherwise pass a `never` that ended before its next cycle.
 import contextlib
 
 from gpuconform.engine.crashes import CrashWatch
+from gpuconform.engine.first_probes import see_teardown_through
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.harness import Harness
 from gpuconform.engine.waiting import ScenarioOver
@@ -33,6 +34,9 @@ def measure_pace(harness: Harness, fixture: type[Fixture], crashes: CrashWatch) 
     finally:
         with contextlib.closing(world.stage.journal):
             tear_down(world)
+            if not judge.has_crashed and not harness.cluster.trouble():
+                see_teardown_through(harness, [fixture])
+                world.note_crash()
     crashes.is_accounted_for = judge.has_crashed
     for crash in (each for each in judge.findings if each.kind == "crash"):
         crashes.before_first_scenario[fixture.sample_requirement] = f"On its first GPU work, {crash.message}"

@@ -12,7 +12,7 @@ import gpuconform_clusters
 import gpuconform_fixtures
 from gpuconform.engine import clusters
 from gpuconform.engine.crashes import CrashWatch
-from gpuconform.engine.first_probes import await_service
+from gpuconform.engine.first_probes import await_service, see_teardown_through
 from gpuconform.engine.fixture import Fixture, Unresponsive
 from gpuconform.engine.harness import Harness
 from gpuconform.engine.registry import fixtures, installed_areas
@@ -27,6 +27,7 @@ from gpuconform_clusters import foreign_pods
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import BadInput, CannotStage, StartError
 from gpuconform_clusters.kinds import NODE, POD
+from gpuconform_clusters.processes import PLUGIN
 from gpuconform_fixtures.history import Damaged
 from gpuconform_fixtures.objects import name_of, requests_of, uid_of
 from gpuconform_fixtures.stage import KitError
@@ -43,6 +44,8 @@ class ScenarioRun:
         self._scenario = scenario
         name = ".".join(filter(None, (scenario.requirement.id, scenario.name[:120], label)))
         self._history = Path("histories") / (re.sub(r"[^\w.-]+", "-", name).replace("-.", ".").strip("-") + ".jsonl")
+        roles = {"scheduler" if role == PLUGIN else role for role in scenario.roles or {"scheduler"}}
+        self._probed = [each for each in probed if each.role in roles]
         self._obstacle: Exception | None = None
         self._is_prepared = False
         self._earlier_crash = crashes.since_last_scenario()
@@ -50,6 +53,7 @@ class ScenarioRun:
             harness.prepare(proxied=scenario.proxy, controllers=scenario.controllers)
             if not harness.is_serving:
                 await_service(harness, probed)
+                harness.is_serving = True
         except (ApiError, CannotStage, KitError, StartError) as error:
             self._obstacle = error
         self.world, self._judge = open_world(
@@ -94,6 +98,8 @@ class ScenarioRun:
         except (ApiError, KitError, StartError):  # the names are never reused, so what is left disturbs nothing
             harness.require_restart()
         if self._is_prepared and harness.tears_down and not harness.cluster.trouble():
+            if harness.is_serving and not self._needs_explaining:
+                see_teardown_through(harness, self._probed)
             world.note_crash()  # the teardown is a part of the scenario
         self._crashes.end_scenario(
             self._scenario, journal, was_started=self._is_prepared, has_crashed=self._judge.has_crashed

@@ -2,6 +2,8 @@
 
 A control is a condition that did not hold when the last `never` ended, and that holds after the implementation has
 done something new. A turn is a settle whose probes were served.
+
+Scenarios of formats 1 and 2 were not made to show either, so their histories are not held to what they lack.
 """
 
 import contextlib
@@ -50,6 +52,10 @@ class Exercise:
         return bool(header.get("own", all(header["requirement"] not in area.requirements for area in self._areas)))
 
     @property
+    def _is_of_an_early_format(self) -> bool:
+        return bool(self._view.header.get("schema") in (1, 2))
+
+    @property
     def shortfalls(self) -> list[str]:
         return [*self._shortfalls, *[_NO_CONTROL] * (self._silence is not None), *[_NO_ACT] * (not self._has_acted)]
 
@@ -82,17 +88,19 @@ class Exercise:
                 self._shortfalls.append(_NO_PROBE)
 
     def end_silence(self, close: Entry) -> None:
-        if timed := self._timed.pop(close["check"], None):
+        if (timed := self._timed.pop(close["check"], None)) and not self._is_of_an_early_format:
             what = f"The implementation had no turn before {timed[2]} ran out, so it could not have acted too early."
             (self.remarks if self.is_own else self._shortfalls).append(what)
-        if close.get("controlled"):  # formats 1 and 2: the block itself was to show the implementation at work
+        if close.get("controlled"):  # in an early format: the block itself was to show the implementation at work
             self._silence = None
         else:
             self._await_control()
 
-    def met(self, condition: Condition) -> None:
+    def met(self, mode: str, condition: Condition) -> None:
         """A check other than a `never` has ended, and its condition came to hold."""
-        if self._silence is not None and self._has_acted_since and not _held(condition, self._silence):
+        if self._is_of_an_early_format:
+            self._silence = self._silence if mode in ("given", "attempt") else None
+        elif self._silence is not None and self._has_acted_since and not _held(condition, self._silence):
             self._silence = None
 
     def _await_control(self) -> None:

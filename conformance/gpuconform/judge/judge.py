@@ -189,7 +189,7 @@ class Judge:
         if check.mode == "never":
             self._exercise.end_silence(entry)
         elif check.last.holds and check.mode not in ("fault", "probe"):
-            self._exercise.met(check.condition)
+            self._exercise.met(check.mode, check.condition)
         elif not check.last.holds and check.mode not in ("attempt", "probe"):
             self._miss(check, entry)
 

@@ -146,3 +146,18 @@ def test_whole_cards_are_judged_on_a_node_that_shows_no_memory():
     story.put(0, Ask())
     story.put(0, Ask())
     assert story.broken == ["SHARE-22"]
+
+
+def test_a_pod_whose_decision_cannot_be_read_is_charged_to_its_node_and_said_to_be(story):
+    garbled = {story.dialect.decision.cards: "x"}
+    for _ in range(4):
+        story.bind(story.pending(share(10)), "n", garbled)
+    assert (story.broken, story.judge.outcome().unjudged[0][:23]) == (["SHARE-03"], "SHARE-04 was not judged")
+    story.bind(story.pending(share(10)), "n", garbled)
+    assert story.broken == ["SHARE-03", "SHARE-04"]
+
+
+def test_a_missing_decision_on_a_node_from_before_the_start_is_the_starts_fault(story):
+    story.note("fault", action="on", fault="restart the scheduler", starts="scheduler")
+    story.bind(story.pending(share(10)), "n")
+    assert story.broken == ["SHARE-42"]

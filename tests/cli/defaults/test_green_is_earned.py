@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import sys
 from xml.etree import ElementTree
 
 import pytest
 import yaml
 
-from cli.defaults.vendor import GANGS, PATIENT, report_in, verdicts_in, write_target
+from cli.defaults.vendor import GANGS, PATIENT, TOY, report_in, verdicts_in, write_target
 from gpuconform.config.options import Options
 from gpuconform.engine.scenario import catalogue
 from gpuconform.engine.targets import load_target
@@ -114,6 +115,49 @@ def test_a_crash_between_two_scenarios_is_not_hidden_by_the_restart(cli, tmp_pat
     done = cli("run", write_target(tmp_path), "--scenarios=test_late.py", "--only=ACME-*", "-n=1")
     assert (done.returncode, verdicts_in(tmp_path)) == (1, {"ACME-01": "failed", "ACME-02": "passed"}), done.stdout
     assert report_in(tmp_path)["results"][0]["repeat"].endswith("--only ACME-01 -n 1")
+
+
+WITH_AND_WITHOUT_GPUS = """
+from gpuconform import is_bound, requirement
+
+@requirement("ACME-01", summary="A pod is bound to a GPU node.")
+def test_first(world, gangs):
+    world.add_nodes(gpus=[1], labels={"toy/fatal": ""})
+    world.eventually(is_bound(world.submit(world.pod("p"))))
+
+@requirement("ACME-02", summary="A pod is bound to a plain node.")
+def test_second(world, gangs):
+    world.nodes.add()
+    world.eventually(is_bound(world.submit(world.pod("p"))))
+"""
+
+
+def test_a_crash_that_a_teardown_causes_belongs_to_its_scenario_however_late(cli, tmp_path):
+    (tmp_path / "test_own.py").write_text(WITH_AND_WITHOUT_GPUS)
+    target = write_target(tmp_path, "exits-when-a-node-goes")
+    done = cli("run", target, "--scenarios=test_own.py", "--only=ACME-*", "-n=1")
+    assert verdicts_in(tmp_path) == {"ACME-01": "failed", "ACME-02": "passed"}, done.stdout
+
+
+def test_a_restart_leaves_no_copy_behind_a_wrapper(cli, tmp_path):
+    (tmp_path / "test_own.py").write_text(COUNTS_COPIES)
+    command = ["sh", "-c", f"timeout 900 {sys.executable} {TOY}; true"]
+    done = cli("run", write_target(tmp_path, command=command), "--scenarios=test_own.py", "--only=ACME-*", "-n=1")
+    assert verdicts_in(tmp_path) == {"ACME-01": "passed"}, done.stdout
+
+
+COUNTS_COPIES = """
+import os, psutil
+from gpuconform import is_bound, requirement
+
+@requirement("ACME-01", summary="One copy runs.", needs=["restart"])
+def test_copies(world, gangs):
+    world.restart("scheduler")
+    world.add_nodes(gpus=[1])
+    world.eventually(is_bound(world.submit(world.pod("p"))))
+    wrappers = [each for each in psutil.process_iter(["name", "cwd"]) if each.info["cwd"] == os.getcwd()]
+    assert [each.info["name"] for each in wrappers].count("timeout") == 1
+"""
 
 
 def test_a_claimed_must_that_this_machine_cannot_stage_gives_status_3(cli, tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from kubernetes import client, config
 
 HABITS = sys.argv[1:]
+FATAL = set()
 
 
 def listed(call):
@@ -27,6 +28,11 @@ def fits(pod, node, pods):
 
 def schedule(core, turn):
     pods, nodes = listed(core.list_pod_for_all_namespaces), listed(core.list_node)
+    fatal = {node["metadata"]["name"] for node in nodes if "toy/fatal" in node["metadata"]["labels"]}
+    if "exits-when-a-node-goes" in HABITS and FATAL - fatal:
+        time.sleep(1)
+        sys.exit("panic: a node is gone")
+    FATAL.update(fatal)
     for pod in (each for each in pods if not each["spec"].get("nodeName")):
         metadata = pod["metadata"]
         if "slow-gpu-cycle" in HABITS and gpus_of(pod) and not turn:
