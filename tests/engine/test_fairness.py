@@ -94,9 +94,7 @@ def test_a_scenario_leaves_nothing_behind_not_even_with_finalizers(runner_of, cl
 
     with runner_of() as runner:
         assert runner.run_once(as_scenario(litters)).verdict == "passed"
-        objects = [
-            obj["metadata"] for kind in (POD, NODE, NAMESPACE, PRIORITY_CLASS) for obj in cluster.api.items(kind)
-        ]
+    objects = [obj["metadata"] for kind in (POD, NODE, NAMESPACE, PRIORITY_CLASS) for obj in cluster.api.items(kind)]
     assert [each for each in objects if each.get("namespace", each["name"]).startswith(f"{runner.harness.id}-")] == []
 
 
@@ -121,5 +119,6 @@ def test_a_restarted_scheduler_has_served_a_probe_before_the_scenario_begins(run
         world.eventually(is_bound(world.submit(world.pod("p"))))
 
     with runner_of(startup=120) as runner:
+        runner.harness.remove_what_is_left_standing()
         runner.harness.require_restart()
         assert runner.run_once(as_scenario(submits_at_once)).verdict == "passed"

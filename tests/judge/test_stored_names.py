@@ -62,6 +62,7 @@ def test_the_time_limit_of_a_never_of_version_1_means_what_it_did(tmp_path, with
     time.sleep(0.001)  # times are kept to a tenth of that
     if within:
         journal.note("object", kind="pods", event="ADDED", object=pod)
+    journal.note("object", kind="pods", event="ADDED", object=pod | {"metadata": {"name": "b", "uid": "v"}})
     journal.note("close", check=0, controlled=True)
     journal.close()
     assert judge_file(journal.path, installed_areas())[1].verdict == verdict

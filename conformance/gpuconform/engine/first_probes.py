@@ -40,12 +40,14 @@ def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
             raise StartError(f"It was started again. {diagnosis}")
 
 
-def see_teardown_through(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
-    """A crash that a teardown causes has then happened, and a hang is not left to the next scenario."""
+def see_teardown_through(harness: Harness, fixtures: Iterable[type[Fixture]]) -> bool:
+    """Returns whether the implementation still serves. A crash that the teardown causes has then happened."""
     try:
         await_service(harness, fixtures)
     except (ApiError, KitError, StartError):
         harness.require_restart()
+        return False
+    return True
 
 
 def _open(harness: Harness, name: str) -> World:

@@ -12,6 +12,7 @@ from gpuconform.config.target import Target
 from gpuconform.engine import clusters
 from gpuconform.engine.installation import install
 from gpuconform.engine.needs import ClusterNeeds
+from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.processes import Processes
@@ -20,7 +21,7 @@ from gpuconform_fixtures.faults.proxy import FaultProxy
 from gpuconform_fixtures.heartbeat import Heartbeat
 from gpuconform_fixtures.history import Journal
 from gpuconform_fixtures.recorder import Recorder
-from gpuconform_fixtures.stage import Stage, WorkerContext
+from gpuconform_fixtures.stage import KitError, Stage, WorkerContext
 from gpuconform_fixtures.state import State
 
 
@@ -68,6 +69,7 @@ class Harness(contextlib.ExitStack):
         self._run_controllers(())
         self.implementation.start()
         self.callback(self._context.recorder.stop)
+        self.callback(self._remove_the_last_probes)
         self.callback(clusters.quietly, self.policies.remove)
         with contextlib.suppress(CannotStage):
             self.policies.install()  # now, because a new policy takes a second to come into force
@@ -97,6 +99,14 @@ class Harness(contextlib.ExitStack):
             self.implementation.restart()
         self._needs_restart = False
         self.implementation.start()
+
+    def remove_what_is_left_standing(self) -> None:
+        while self.tears_down and self.left_standing:
+            self.left_standing.pop().tear_down()
+
+    def _remove_the_last_probes(self) -> None:
+        with contextlib.suppress(ApiError, KitError):
+            self.remove_what_is_left_standing()
 
     def _run_controllers(self, further: Collection[str]) -> None:
         self.cluster.run_controllers({*self.target.file.cluster.controllers, *self.needs.controllers, *further})

@@ -40,5 +40,4 @@ def tear_down(world: World) -> None:
         world.cleanup.close()
     finally:
         world.implementation.end_scenario()
-        while harness.tears_down and harness.left_standing:
-            harness.left_standing.pop().tear_down()
+        harness.remove_what_is_left_standing()

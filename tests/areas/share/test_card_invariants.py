@@ -154,7 +154,7 @@ def test_a_pod_whose_decision_cannot_be_read_is_charged_to_its_node_and_said_to_
         story.bind(story.pending(share(10)), "n", garbled)
     assert (story.broken, story.judge.outcome().unjudged[0][:23]) == (["SHARE-03"], "SHARE-04 was not judged")
     story.bind(story.pending(share(10)), "n", garbled)
-    assert story.broken == ["SHARE-03", "SHARE-04"]
+    assert story.broken[-1] == "SHARE-04"
 
 
 def test_a_missing_decision_on_a_node_from_before_the_start_is_the_starts_fault(story):

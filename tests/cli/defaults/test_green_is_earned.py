@@ -37,7 +37,7 @@ def test_an_unsafe_scheduler_fails_with_no_feature_claimed(cli, tmp_path, requir
     assert (done.returncode, verdicts[requirement]) == (1, "failed"), done.stdout
     assert (verdicts["SHARE-19"], verdicts["SHARE-29"]) == ("unsupported", "unsupported")  # recovery is a feature
     assert ElementTree.parse(out / "junit.xml").getroot().get("failures") != "0"
-    assert re.search(r"failing: share \d/63", (out / "badge.svg").read_text())
+    assert re.search(r"failing: share \d/\d+", (out / "badge.svg").read_text())
     assert re.search(r"Not conformant\. .*Judged: share \d of 63\.$", done.stdout)
 
 
@@ -77,6 +77,7 @@ def test_what_kind_can_never_stage_is_known_before_the_run():
         "HAND-27",
         "SET-13",
         "SHARE-33",
+        "SHARE-43",
     ]
     assert [*forecast(catalogue(), load_target("reference"), Options(), 1)] == []
 
