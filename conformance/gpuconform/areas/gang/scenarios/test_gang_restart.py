@@ -22,8 +22,13 @@ def test_scheduler_starts_on_a_cluster_that_has_nodes_and_pods(world: World, gan
     gangs.eventually(gangs.submit(size=3).is_admitted, extra=world.timing.startup)
 
 
-def left_alone_for(target: Target) -> float:
-    return rollback_grace_of(target) + target.timing.first_contact
+def left_alone_for(world: World) -> float:
+    """Long enough for a grace, a restart, and the settles before and after that."""
+    return rollback_grace_of(world.target) + world.timing.first_contact + 6 * world.timing.quiet
+
+
+def waited_out(target: Target) -> float:
+    return 2 * rollback_grace_of(target) + target.timing.first_contact
 
 
 def gang_whose_replacement_waits(world: World, gangs: Gangs) -> tuple[Gang, Condition]:
@@ -35,19 +40,19 @@ def gang_whose_replacement_waits(world: World, gangs: Gangs) -> tuple[Gang, Cond
     for node in nodes:
         world.nodes.cordon(node)
     world.settle()
-    is_recent = world.within(left_alone_for(world.target), "the time for which the first gang was left alone")
+    is_recent = world.within(left_alone_for(world), "the time for which the first gang was left alone")
     world.kubelet.finish(gang.members[0], "Failed")
     gang.add()
     world.settle()
     return gang, is_recent
 
 
-@requirement("GANG-26", needs=["restart"], outlasts=lambda target: left_alone_for(target) + rollback_grace_of(target))
+@requirement("GANG-26", needs=["restart"], outlasts=waited_out)
 def test_running_gang_whose_replacement_waits_survives_a_restart(world: World, gangs: Gangs) -> None:
     """Removing a gang that has fallen below its quorum is allowed, so a first one shows whether the scheduler does."""
     world.need_wait(gangs.rollback_grace, "the grace before a rollback")
     first, _ = gang_whose_replacement_waits(world, gangs)
-    if world.happens(first.has_evicted_member, deadline=left_alone_for(world.target)):
+    if world.happens(first.has_evicted_member, deadline=left_alone_for(world)):
         world.unsupported("The target removes a running gang that has lost a member, with no restart too.")
     first.delete()
 
