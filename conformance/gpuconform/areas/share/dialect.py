@@ -289,13 +289,17 @@ class ShareDialect(Model):
         read = {self.grant.cards, *(fill(self.grant.amount, {"position": n}) for n in range(_MOST_CARDS))}
         return {name: value if name in read else "[not kept]" for name, value in envs.items()}
 
-    def read_grant(self, envs: Mapping[str, str] | None, cards: Sequence[Card]) -> Grant:
-        """Reads the variables of an Allocate reply, or None for a gRPC error, against the node's real cards."""
+    def read_grant(self, envs: Mapping[str, str] | None, cards: Sequence[Card], handed: Collection[int] = ()) -> Grant:
+        """Reads the variables of an Allocate reply, or None for a gRPC error, against the node's real cards.
+
+        `handed` has the indexes of the cards that the reply hands over in other ways.
+        """
         envs = envs or {}
         text = envs.get(self.grant.cards, "")
         names = [part.strip() for part in text.split(",")]
         named = (find_card(cards, int(name) if re.fullmatch("[0-9]{1,9}", name) else name) for name in names)
         indexes = tuple(card.index for card in (cards if text == "all" else named) if card)
+        indexes += tuple(sorted({*handed} - {*indexes}))
         amounts = []
         for position in range(len(indexes)):
             values = match(self.grant.amount_value, envs.get(fill(self.grant.amount, {"position": position}), "")) or {}

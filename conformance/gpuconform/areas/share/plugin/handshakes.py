@@ -1,7 +1,7 @@
 """Conditions on what a device plugin gives to pods: grants, refusals, acknowledgements and the node lock.
 
 A `gpu-node` entry has a node's real cards, a `decided` entry what the kit decided for a pod, and an `allocate` entry
-the plugin's answer for one container.
+the plugin's answer for one container: its variables in `env`, and in `handed` any cards that it gives in other ways.
 """
 
 import collections
@@ -62,7 +62,13 @@ class Answer:
             value = self.call["env"].get(self.variable, "")[:200]
             return f"{who} got a reply with no error and no card ({self.variable}={value})"
         decided = f"was decided for {_cards([card.index for card in self.decided])}" if self.decided else ""
-        return f"{who} {decided or 'has no usable decision'} and was granted {_cards(list(self.grant.cards))}"
+        given = _cards(list(self.grant.cards))
+        ways = "; ".join(f"{_cards(indexes)} by {way}" for way, indexes in _handed(self.call).items())
+        return f"{who} {decided or 'has no usable decision'} and was granted {given}" + (f" ({ways})" if ways else "")
+
+
+def _handed(call: Entry | None) -> dict[str, list[int]]:
+    return dict((call or {}).get("handed", {}))
 
 
 def _cards(indexes: list[int]) -> str:
@@ -79,7 +85,8 @@ def _answers(view: View, uid: str) -> Iterator[Answer]:
     for position, (container, ask) in enumerate(zip(containers, dialect.request(pod), strict=True)):
         if ask.cards:
             call = calls.get(container["name"])
-            grant = dialect.read_grant(call and call.get("env"), cards)
+            handed = [index for indexes in _handed(call).values() for index in indexes]
+            grant = dialect.read_grant(call and call.get("env"), cards, handed)
             yield Answer(
                 name_of(pod), container["name"], ask, decision.get(position, ()), call, grant, dialect.grant.cards
             )

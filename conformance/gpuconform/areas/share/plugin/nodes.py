@@ -1,7 +1,7 @@
 """What a handshake scenario needs of a node, whether its kubelet is the stand-in or a real one.
 
-A node reports grants by noting an `allocate` entry in the history for each container that got an answer, with `node`,
-`pod`, `uid`, `container` and `env`. A rejection is read off the pod, which is Failed. The stand-in notes more, and
+A node reports grants through `Replies`, as an `allocate` entry for each container that got an answer, with `node`,
+`pod`, `uid` and `container`. A rejection is read off the pod, which is Failed. The stand-in notes more, and
 checks use that where it is there. A method raises CannotStage for what its kind of node cannot do.
 """
 

@@ -5,15 +5,17 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.dialect_tables import fill
 from gpuconform.areas.share.plugin.nodes import WantedCards, cards_for
+from gpuconform.areas.share.plugin.replies import Replies
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ApiError
-from gpuconform_clusters.errors import CannotStage
+from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kind import KindCluster
 from gpuconform_clusters.kinds import CONFIG_MAP, NODE, POD, Obj
 from gpuconform_clusters.pods import Pods
@@ -26,6 +28,7 @@ from gpuconform_fixtures.nvml.host import host_driver
 from gpuconform_fixtures.objects import annotations_of, name_of, node_of, uid_of
 from gpuconform_fixtures.real import driver, env_printer
 from gpuconform_fixtures.real.kubelet import RealKubelet
+from gpuconform_fixtures.stage import KitError
 
 _CANNOT_START = ("CreateContainerError", "RunContainerError", "StartError", "ErrImageNeverPull")
 
@@ -44,10 +47,12 @@ class RealGpuNode:
         self._read: set[tuple[str, str]] = set()
         self._readers = ThreadPoolExecutor(4, thread_name_prefix="grants")
         self.cards = make_cards(world.stage.id, wanted.mibs)
+        minors = wanted.minors or range(len(self.cards))
         if self._is_real:
-            self.cards = cards_for(wanted, host_driver().cards)
+            self.cards, minors = cards_for(wanted, host_driver().cards), [card.minor for card in host_driver().cards]
+        self._replies = Replies(world.stage.journal, dialect, self.cards, minors)
         env_printer.load(cluster)
-        self._start_afresh(wanted.minors or range(len(self.cards)))
+        self._start_afresh(minors)
         world.cleanup.callback(self._close)
         self.obj = world.stage.borrow(self._get())
         world.stage.journal.listeners.append(self._on_entry)
@@ -81,11 +86,11 @@ class RealGpuNode:
     def restart_kubelet(self, *, checkpoint: bool) -> None:
         self._world.stage.journal.note("fault", action="on", fault="restart the kubelet")
         with self._kubelet.down(checkpoint=checkpoint):
-            status = self._get()["status"]
-            zero = {name: "0" for name in status["allocatable"] if is_extended(name)}
-            # As the kubelet will in a moment. With its checkpoint, it leaves alone what a plugin patched in.
-            served = {name: "0" for name in zero if checkpoint and name == self._device_resource}
-            self._world.stage.patch(self.obj, {"status": {"allocatable": served or zero}}, "status")
+            # With its checkpoint, the kubelet zeroes what plugins serve in a moment. With none it means to zero every
+            # extended resource, but may not, and would then go on showing devices that no plugin has registered.
+            names = filter(is_extended, self._get()["status"]["capacity"])
+            zero = {name: "0" for name in names if not checkpoint or name == self._device_resource}
+            self._world.stage.patch(self.obj, {"status": {"capacity": zero, "allocatable": zero}}, "status")
         self._await_kubelet()
 
     def restart_plugin(self) -> None:
@@ -168,10 +173,13 @@ class RealGpuNode:
             with contextlib.suppress(ApiError):
                 env = env_printer.read(self._api.text(self._api.path_of(pod, "log"), container=container))
                 if env is not None:
-                    env = self._dialect.kept_of_grant(env)
-                    text = f"{who} has " + " ".join(f"{name}={value}" for name, value in sorted(env.items()))[:300]
+                    try:  # no container can see a CDI name
+                        reply = replace(self._kubelet.reply_for(uid_of(pod), container), env=env)
+                    except (KitError, StartError) as error:
+                        failure = str(error)
+                        break
                     caller = {"node": self._name, "pod": name_of(pod), "uid": uid_of(pod), "container": container}
-                    stage.journal.note("allocate", **caller, env=env, text=text)
+                    self._replies.note(reply, f"{who} has ", caller)
                     self._world.mark_progress()
                     return
             with self._world.frozen():
@@ -179,7 +187,7 @@ class RealGpuNode:
                     return
             failure = "its log stayed empty" if time.monotonic() > deadline else None
             time.sleep(0.1)
-        if failure is not None:
+        if failure is not None and not self._is_closed:
             stage.journal.note("trouble", message=f"The grant of container {who} cannot be read: {failure}")
 
     def _close(self) -> None:

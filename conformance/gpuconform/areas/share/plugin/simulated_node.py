@@ -4,21 +4,25 @@ import contextlib
 import shutil
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gpuconform.areas.share.cards import make_cards
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.plugin.nodes import WantedCards
+from gpuconform.areas.share.plugin.replies import Replies
 from gpuconform.engine.world import World
 from gpuconform_clusters import mounts
-from gpuconform_clusters.api import ApiError
+from gpuconform_clusters.api import ApiError, ignoring
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.processes import PLUGIN, Processes
 from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures import nvml
-from gpuconform_fixtures.devices import DeviceManager
-from gpuconform_fixtures.devices.admission import is_extended
+from gpuconform_fixtures.devices import DeviceManager, Reply
+from gpuconform_fixtures.devices.admission import is_extended, over_allocatable
+from gpuconform_fixtures.devices.status import corrections
+from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.kubelet import Rejected
 from gpuconform_fixtures.objects import name_of, uid_of
 from gpuconform_fixtures.stage import KitError
@@ -30,22 +34,25 @@ class SimulatedGpuNode:
     simulated = True
 
     def __init__(self, world: World, processes: Processes, wanted: WantedCards, dialect: ShareDialect) -> None:
-        self._world, self._processes, self._dialect = world, processes, dialect
+        self._world, self._processes = world, processes
         self.obj = world.nodes.add(labels=dialect.inventory.labels)
         self._name = name_of(self.obj)
         self.cards = make_cards(self._name, wanted.mibs)
         self._folder = world.stage.cluster.workspace.folder / self._name
         self._admitted: set[str] = set()
         self._reporting = threading.Lock()
+        self._status_loop = ThreadPoolExecutor(1, thread_name_prefix="node status")
         self._closed = False
         self._nvml = nvml.FakeNvml(self._folder / "nvml")
         self._manager = DeviceManager(self._folder / "k", note=self._note, changed=self._report)
         world.cleanup.callback(self._close)
         minors = wanted.minors or range(len(self.cards))
         self._nvml.set_cards([nvml.Card(card.uuid, card.mib, minors[card.index]) for card in self.cards])
+        self._replies = Replies(world.stage.journal, dialect, self.cards, minors)
         self._prefix = [*self._mount_prefix(), *(_THREE_LIVES if wanted.restarts else ())]
         self._manager.start()
         world.kubelet.hooks[self._name] = self._admit
+        world.stage.journal.listeners.append(self._on_entry)
         self._start_plugin()
 
     def adapt(self, pod: Obj) -> Obj:
@@ -75,9 +82,7 @@ class SimulatedGpuNode:
         self._manager.choose = sorted
 
     def restart_kubelet(self, *, checkpoint: bool) -> None:
-        self._manager.restart(
-            checkpoint=checkpoint, while_down=(lambda: None) if checkpoint else self._zero_extended_resources
-        )
+        self._manager.restart(checkpoint=checkpoint, while_down=(lambda: None) if checkpoint else self._forget_devices)
 
     def restart_plugin(self) -> None:
         self._world.stage.journal.note("fault", action="on", fault="restart the device plugin")
@@ -105,41 +110,62 @@ class SimulatedGpuNode:
         self._processes.start_plugin(self._name, self._manager.folder, environment, self._prefix)
 
     def _note(self, event: str, details: dict[str, Any]) -> None:
-        if "env" in details:
-            details = {**details, "env": self._dialect.kept_of_grant(details["env"])}
+        details = {**details, "node": self._name}
         if "error" in details:  # before it is shortened
-            details = {**details, "error": SECRETS.blank(details["error"])}
-        self._world.stage.journal.note(event, **details, node=self._name, text=_in_words(event, details))
+            details["error"] = SECRETS.blank(details["error"])
+        if reply := details.pop("reply", None):
+            self._replies.note(Reply(**reply), _in_words(event, details), details)
+        else:
+            self._world.stage.journal.note(event, **details, text=_in_words(event, details))
         if event == "allocate":
             self._world.mark_progress()
 
     def _admit(self, pod: Obj) -> None:
         with self._world.frozen():
-            others = [each for each in self._world.state.pods_on(self._name) if uid_of(each) in self._admitted]
-            allocatable = self._latest()["status"]["allocatable"]
+            others, allocatable = self._running(), self._latest()["status"]["allocatable"]
         if rejection := self._manager.admit(pod, others, allocatable).rejection:
             raise Rejected(rejection.reason, rejection.message)
         self._admitted.add(uid_of(pod))
 
+    def _running(self) -> list[Obj]:
+        return [each for each in self._world.state.pods_on(self._name) if uid_of(each) in self._admitted]
+
     def _latest(self) -> Obj:
         return self._world.state.latest(uid_of(self.obj)) or self.obj
 
+    def _on_entry(self, _: Entry) -> None:
+        change = self._world.state.change
+        if change and uid_of(change.new) == uid_of(self.obj) and not self._closed:
+            self._status_loop.submit(self._report)
+
     def _report(self) -> None:
-        """Runs on the device manager's threads, where an exception would be lost."""
+        """Runs on other threads, where an exception would be lost."""
         with self._reporting:
             try:
-                if not self._closed:
-                    self._world.stage.patch(self.obj, {"status": self._manager.status()}, "status")
+                with self._world.frozen():
+                    shown, is_gone = self._latest()["status"], self._world.state.is_gone(uid_of(self.obj))
+                if not (self._closed or is_gone) and (patch := corrections(shown, self._manager.status())):
+                    self._world.stage.patch(self.obj, {"status": patch}, "status")
             except (ApiError, KitError) as error:
                 self._world.stage.journal.note("trouble", message=f"The node's devices were not reported: {error}")
 
-    def _zero_extended_resources(self) -> None:
+    def _forget_devices(self) -> None:
+        """A kubelet that starts admits its pods anew. With no checkpoint, it has no room for those that had devices."""
         capacity = self._latest()["status"]["capacity"]
         self._world.nodes.set_resources(self.obj, {name: 0 for name in capacity if is_extended(name)})
+        with self._world.frozen():
+            pods, allocatable = self._running(), self._latest()["status"]["allocatable"]
+        for pod in pods:
+            if rejection := over_allocatable(pod, (), allocatable):
+                message = f"Pod was rejected: {rejection.message}"
+                with ignoring(404):
+                    status = {"phase": "Failed", "reason": rejection.reason, "message": message}
+                    self._world.stage.patch(pod, {"status": status}, "status")
 
     def _close(self) -> None:
-        with self._reporting:
+        with self._reporting, self._world.frozen():
             self._closed = True
+        self._status_loop.shutdown(wait=False, cancel_futures=True)
         self._processes.stop_plugin(self._name)
         self._manager.close()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -151,5 +177,4 @@ def _in_words(event: str, details: dict[str, Any]) -> str:
         return "{resource} has {distinct} ids, {healthy} of them healthy".format_map(details)
     if event != "allocate":
         return ""
-    answer = details.get("error") or " ".join(f"{name}={value}" for name, value in sorted(details["env"].items()))
-    return "{count} of {resource} for {pod}/{container}: ".format_map(details) + answer[:300]
+    return "{count} of {resource} for {pod}/{container}: ".format_map(details) + str(details.get("error", ""))[:300]
