@@ -17,7 +17,7 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-MODULES = ("gangs", "transactions", "shares", "handshakes", "claims")
+MODULES = ("gangs", "transactions", "shares", "releases", "starts", "handshakes", "claims")
 PFNET, HAMI = "reference-pfnet", "reference-hami"
 
 

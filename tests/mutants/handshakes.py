@@ -1,11 +1,12 @@
 """Device plugins that break a rule of the handshake. A few need a scheduler that binds in haste to show it."""
 
 import dataclasses
+import time
 
 import pynvml
 
 from gpuconform_reference.fields import annotations
-from gpuconform_reference.kube import ApiError
+from gpuconform_reference.kube import ApiError, Client
 from gpuconform_reference.plugin import handshake as matching
 from gpuconform_reference.plugin import node
 from gpuconform_reference.plugin.cards import Health
@@ -16,25 +17,41 @@ from gpuconform_reference.plugin.server import Server
 from gpuconform_reference.plugin.units import Units, Volcano
 from gpuconform_reference.scheduler import binding
 from mutants import HAMI, PFNET, mutant, replaces
+from mutants.shares import accounts_by_node_only
 
-BOUND_BEFORE = set()
+BOUND_BEFORE, LISTED = set(), {}
 
 
 def with_annotations(pod, notes):
     return {**pod, "metadata": {**pod["metadata"], "annotations": notes}}
 
 
-@mutant("HAND-14", neighbour="HAND-11", target=PFNET)
+@mutant("HAND-14", neighbour="HAND-11", target=PFNET, cases=("busy-kubelet",))
 @replaces(binding._is_handshake_open)
 def binds_faster_than_the_plugin_can_tell_pods_apart(original, cluster, info):
     return False
 
 
-@mutant("HAND-11", neighbour="HAND-10", target=PFNET, also=[binds_faster_than_the_plugin_can_tell_pods_apart])
-@mutant("HAND-13", neighbour="HAND-03", target=PFNET, also=[binds_faster_than_the_plugin_can_tell_pods_apart])
+IN_HASTE = [binds_faster_than_the_plugin_can_tell_pods_apart]
+
+
+@mutant("HAND-11", neighbour="HAND-10", target=PFNET, also=IN_HASTE, cases=("order-of-creation",))
+@mutant("HAND-13", neighbour="HAND-03", target=PFNET, also=IN_HASTE, cases=("reordered",))
 @replaces(matching._choose)
 def tells_equal_pods_apart_by_time(original, callers, unsure, *, last_try):
     return min(callers, key=lambda each: annotations(each.pod).get("ALIYUN_COM_GPU_MEM_ASSUME_TIME", "9"))
+
+
+OLDEST_FIRST = [tells_equal_pods_apart_by_time]
+
+
+@mutant("HAND-11", neighbour="HAND-10", target=PFNET, also=IN_HASTE, cases=("order-of-binds",))
+@replaces(matching._choose)
+def takes_the_first_pod_of_the_list(original, callers, unsure, *, last_try):
+    return callers[0]
+
+
+mutant("HAND-13", neighbour="HAND-03", target=PFNET, cases=("burst",))(accounts_by_node_only)
 
 
 @mutant("HAND-01", neighbour="SHARE-01", target=PFNET)
@@ -82,10 +99,16 @@ def matches_any_pending_pod_with_a_decision(original, self):
     ]
 
 
-@mutant("HAND-07", neighbour="HAND-04", target=PFNET)
+@mutant("HAND-07", neighbour="HAND-04", target=PFNET, cases=("[none]",))
 @replaces(Units._decided_cards)
 def reads_a_missing_index_as_zero(original, self, pod):
     return original(self, with_annotations(pod, {self.index: "0", **annotations(pod)}))
+
+
+@mutant("HAND-07", neighbour="HAND-04", target=PFNET, cases=("unknown-card", "malformed"))
+@replaces(Units._decided_cards)
+def falls_back_to_the_first_card(original, self, pod):
+    return original(self, pod) or (self.cards[:1] if self.index in annotations(pod) else [])
 
 
 @mutant("HAND-08", neighbour="HAND-07", target=PFNET)
@@ -97,23 +120,49 @@ def reports_a_refusal_as_success(original, self, resource, count):
         return {"NVIDIA_VISIBLE_DEVICES": "none"}
 
 
-@mutant("HAND-09", neighbour="HAND-10", target=PFNET, also=[tells_equal_pods_apart_by_time])
+@mutant("HAND-09", neighbour="HAND-10", target=PFNET, also=OLDEST_FIRST, cases=("other-node",))
 @replaces(Node._handshakes)
 def lists_the_pods_of_every_node(original, self):
     pods = self._client.get("/api/v1/pods")["items"]
     return [self._dialect.read(pod) for pod in pods if pod["spec"].get("nodeName")]
 
 
-@mutant("HAND-10", neighbour="HAND-04", target=PFNET, also=[tells_equal_pods_apart_by_time])
+@mutant("HAND-09", neighbour="HAND-10", target=PFNET, also=OLDEST_FIRST, cases=("Succeeded", "Failed"))
+@replaces(Node._handshakes)
+def does_not_look_at_a_pods_phase(original, self):
+    return [dataclasses.replace(each, pod={**each.pod, "status": {}}) for each in original(self)]
+
+
+@mutant("HAND-10", neighbour="HAND-04", target=PFNET, also=OLDEST_FIRST)
 @replaces(matching._could_be_calling)
 def ignores_the_size_of_the_call(original, handshake, resource, count):
     return handshake.waiting
 
 
-@mutant("HAND-12", neighbour="HAND-07", target=PFNET)
+@mutant("HAND-12", neighbour="HAND-07", target=PFNET, cases=("directly_bound",))
 @replaces(matching._could_be_calling)
 def overlooks_pods_with_no_decision(original, handshake, resource, count):
     return handshake.decided and original(handshake, resource, count)
+
+
+@mutant("HAND-12", neighbour="HAND-07", target=PFNET, cases=("terminating",))
+@replaces(matching._could_be_calling)
+def expects_no_call_for_a_terminating_pod(original, handshake, resource, count):
+    return "deletionTimestamp" not in handshake.pod["metadata"] and original(handshake, resource, count)
+
+
+@replaces(Node._record)
+def strikes_a_served_pod_off_its_list(original, self, handshake):
+    original(self, handshake)
+    LISTED["handshakes"].remove(handshake)
+
+
+@mutant("HAND-14", neighbour="HAND-03", target=PFNET, also=[strikes_a_served_pod_off_its_list])
+@replaces(Node._handshakes)
+def keeps_its_list_of_pods_for_a_minute(original, self):
+    if not LISTED or time.monotonic() > LISTED["at"] + 60:
+        LISTED.update(at=time.monotonic(), handshakes=original(self))
+    return LISTED["handshakes"]
 
 
 @mutant("HAND-15", neighbour="HAND-16", target=PFNET)
@@ -153,19 +202,34 @@ def overlooks_pods_with_several_containers(original, handshake, resource, count)
     return len(handshake.calls) == 1 and original(handshake, resource, count)
 
 
-@mutant("HAND-20", neighbour="HAND-21", target=HAMI)
+@mutant("HAND-20", neighbour="HAND-21", target=HAMI, cases=("after-refusal",))
 @replaces(node._is_spent)
 def keeps_the_lock_after_a_refusal(original, lock, handshakes, finished):
     return original(lock, [each for each in handshakes if not each.remaining], finished)
 
 
-@mutant("HAND-21", neighbour="HAND-20", target=HAMI)
+@mutant("HAND-20", neighbour="HAND-21", target=HAMI, cases=("after-grant",))
+@replaces(node._is_spent)
+def unlocks_only_when_something_went_wrong(original, lock, handshakes, finished):
+    return original(lock, [each for each in handshakes if each.remaining], finished)
+
+
+@mutant("HAND-21", neighbour="HAND-20", target=HAMI, cases=("last_container",))
 @replaces(node._is_spent)
 def unlocks_at_the_first_container(original, lock, handshakes, finished):
     def as_if_done(each):
         return dataclasses.replace(each, served=len(each.calls)) if each.served else each
 
     return original(lock, list(map(as_if_done, handshakes)), finished)
+
+
+@mutant("HAND-21", neighbour="HAND-20", target=HAMI)
+@replaces(Node.allocate)
+def unlocks_after_any_call(original, self, resource, count):
+    try:
+        return original(self, resource, count)
+    finally:
+        self._client.patch(f"/api/v1/nodes/{self._name}", {"metadata": {"annotations": {self._dialect.lock: None}}})
 
 
 @mutant("HAND-22", neighbour="HAND-02")
@@ -187,11 +251,18 @@ def lists_a_device_for_each_mib(original, self):
     return {RESOURCE: {f"{card.uuid}-{n}": card.index for card in self.cards for n in range(card.mib)}}
 
 
-@mutant("HAND-25", neighbour="HAND-02", target=PFNET)
+@mutant("HAND-25", neighbour="HAND-02", target=PFNET, cases=("large-first",))
 @replaces(Units.__init__)
 def gives_every_card_the_size_of_the_first(original, self, cards, unit_mib):
     original(self, cards, unit_mib)
     self.size = cards[0].mib // unit_mib
+
+
+@mutant("HAND-25", neighbour="HAND-02", target=PFNET)
+@replaces(Units.__init__)
+def publishes_the_sum_of_unequal_cards(original, self, cards, unit_mib):
+    original(self, cards, unit_mib)
+    self.size = sum(card.mib for card in cards) // len(cards) // unit_mib
 
 
 @mutant("HAND-26", neighbour="HAND-04", target=PFNET)
@@ -203,9 +274,14 @@ def reads_the_index_as_a_minor_number(original, self, pod):
     return [card for card in self.cards if str(minor(card)) == annotations(pod).get(self.index)]
 
 
-@mutant("HAND-27", neighbour="HAND-03", target=PFNET)
+@replaces(Client.request)
+def sends_each_request_once(original, self, method, path, body=None, media="application/json"):
+    return self.request_once(method, path, body, media)
+
+
+@mutant("HAND-27", neighbour="HAND-03", target=PFNET, also=[sends_each_request_once])
 @replaces(Node._record)
-def gives_up_after_a_conflict(original, self, handshake):
+def gives_up_after_a_failed_write(original, self, handshake):
     try:
         original(self, handshake)
     except ApiError as error:

@@ -26,5 +26,5 @@ def charge(cluster, node, amounts):
 @replaces(Cluster.__init__)
 def keeps_leaks(original, self, snapshot, memory, settings):
     original(self, snapshot, memory, settings)
-    for node, amounts in LEAKED.values():
+    for node, amounts in list(LEAKED.values()):  # a watch's thread may add to it
         charge(self, node, amounts)

@@ -1,28 +1,23 @@
 """Broken card accounting. Several are faults that real schedulers have had."""
 
-import time
 from contextlib import suppress
 
 from gpuconform_reference import resources
-from gpuconform_reference.informer import Informer
 from gpuconform_reference.kube import ApiError
-from gpuconform_reference.scheduler import admission, fitting, objects, rounds, victims
+from gpuconform_reference.scheduler import admission, binding, fitting, objects, rounds, victims
 from gpuconform_reference.scheduler.cards import model
-from gpuconform_reference.scheduler.cards.aliyun import PREFIX, Aliyun
 from gpuconform_reference.scheduler.cards.hami import Hami
-from gpuconform_reference.scheduler.cards.volcano import Volcano
+from gpuconform_reference.scheduler.cards.volcano import INDEX, Volcano
 from gpuconform_reference.scheduler.cluster import Cluster
-from gpuconform_reference.scheduler.lease import Lease
-from gpuconform_reference.scheduler.ledger import Assignment, Placement, Stage
-from gpuconform_reference.scheduler.transaction import Transaction
+from gpuconform_reference.scheduler.ledger import Assignment, Ledger, Placement, Stage
 from gpuconform_reference.scheduler.writer import Writer
-from gpuconform_reference.scheduler.writes import Bind, Patch
-from mutants import HAMI, PFNET, leaks, mutant, replaces
+from gpuconform_reference.scheduler.writes import Patch
+from mutants import HAMI, mutant, replaces
 from mutants.gangs import commit_short_quorum
 
-CHARGED, DECIDED, FIRST_CARDS, LAST_LABELS, RELEASED = {}, {}, {}, {}, {}
-FORGOTTEN, OWN = set(), set()
-SNAPSHOTS, LED_SINCE = [], []
+DECIDED, FIRST_CARDS, LAST_HOLDERS, LAST_LABELS = {}, {}, {}, {}
+FORGOTTEN, EVER_UNHEALTHY = set(), set()
+SNAPSHOTS = []
 
 
 def first_snapshot(snapshot):
@@ -38,19 +33,16 @@ def without_decisions(snapshot, which):
     return snapshot._replace(pods=[pod._replace(decision=()) if which(pod) else pod for pod in snapshot.pods])
 
 
-def leak_at_deletion(cluster, when=lambda pod: True):
-    """The pods that were charged in the last round, and are gone in this one, leave their cards charged."""
-    for uid in CHARGED.keys() - {pod.uid for pod in cluster.snapshot.pods}:
-        if when(CHARGED[uid].pod):
-            leaks.leak_cards(CHARGED[uid])
-    CHARGED.clear()
-    CHARGED.update((uid, each) for uid, each in cluster.ledger.assignments.items() if each.decision)
-    for node, amounts in leaks.LEAKED.values():
-        leaks.charge(cluster, node, amounts)
-
-
 def patch_decision(writer, bind):
     writer._client.patch(bind.pod.path, {"metadata": {"annotations": bind.annotations}})
+
+
+def decide_afresh(cluster, info):
+    for pod in [each.pod for each in info.assignments.values() if each.decision and each.stage is Stage.BOUND]:
+        if decision := model.place(pod.ask, info.node.cards, info.free_now):
+            placed = model.Placed(info.node.name, info.node.cards, pod.containers, decision)
+            annotations = cluster.settings.shares.write(placed, cluster.now)
+            cluster.writes.append(Patch(pod.path, {"metadata": {"annotations": annotations}}))
 
 
 @mutant("SHARE-01", neighbour="SHARE-27")
@@ -85,24 +77,42 @@ def records_gib_for_mib(original, self, pod, now):
     return original(self, pod._replace(decision=decision), now)
 
 
-@mutant("SHARE-04", neighbour="SHARE-05")
+@mutant("SHARE-04", neighbour="SHARE-05", cases=("third_pod", "plain_init"))
 @replaces(Assignment.charge)
 def accounts_by_node_only(original, self):
     return self.pod.requests
 
 
-@mutant("SHARE-04", neighbour="SHARE-06", target=HAMI)
+@mutant("SHARE-04", neighbour="SHARE-06", target=HAMI, cases=("small_card",))
 @replaces(Hami.cards)
 def gives_every_card_the_first_ones_size(original, self, node):
     cards = original(self, node)
     return tuple(card._replace(memory=cards[0].memory) for card in cards)
 
 
-@mutant("SHARE-05", neighbour="SHARE-04")
+@mutant("SHARE-04", neighbour="SHARE-06", target=HAMI, cases=("plain_init",))
+@replaces(objects.pod)
+def takes_the_apps_share_for_a_plain_init_containers(original, obj, settings):
+    """As HAMi does. It drops a decision's empty entries, and frees those of init containers once they have run."""
+    pod = original(obj, settings)
+    if pod.phase != "Running":
+        return pod
+    entries = zip(pod.ask, filter(None, pod.decision), strict=False)
+    return pod._replace(decision=tuple(() if want.role == "init" else slices for want, slices in entries))
+
+
+@mutant("SHARE-05", neighbour="SHARE-04", cases=("larger_than_any_card",))
 @replaces(model.place)
 def an_idle_card_takes_anything(original, ask, cards, free):
     idle = {f"{card.id} memory" for card in cards if free(f"{card.id} slots") == card.slots}
     return original(ask, cards, lambda name: float("inf") if name in idle else free(name))
+
+
+@mutant("SHARE-05", neighbour="SHARE-04", cases=("32_bits",))
+@replaces(resources.parse)
+def keeps_gpu_amounts_in_32_bits(original, quantities):
+    limit = resources.UNIT << 32
+    return {name: amount % limit if "/" in name else amount for name, amount in original(quantities).items()}
 
 
 @mutant("SHARE-06", neighbour="SHARE-04")
@@ -123,40 +133,43 @@ def charges_cards_only_once_bound(original, self):
     return original(self) if self.stage is Stage.BOUND else self.pod.requests
 
 
-@mutant("SHARE-08", neighbour="SHARE-09")
-@replaces(Cluster.__init__)
-def deletion_leaks(original, self, snapshot, memory, settings):
-    original(self, snapshot, memory, settings)
-    leak_at_deletion(self)
-
-
-@mutant("SHARE-09", neighbour="SHARE-08")
-@replaces(objects.Pod.finished)
-def finished_pods_keep_their_cards(original, self):
-    return original(self) and not self.decision
-
-
-@mutant("SHARE-10", neighbour="SHARE-08")
-@replaces(Assignment.charge)
-def frees_cards_when_deletion_starts(original, self):
-    return self.pod.requests if self.leaving else original(self)
-
-
-@mutant("SHARE-11", neighbour="SHARE-14")
+@mutant("SHARE-11", neighbour="SHARE-14", cases=("restart",))
 @replaces(Cluster.__init__)
 def decides_afresh_after_a_restart(original, self, snapshot, memory, settings):
     original(self, snapshot, memory, settings)
     for info in self.ledger.nodes.values() if snapshot is first_snapshot(snapshot) else ():
-        for pod in [each.pod for each in info.assignments.values() if each.decision]:
-            if decision := model.place(pod.ask, info.node.cards, info.free_now):
-                placed = model.Placed(info.node.name, info.node.cards, pod.containers, decision)
-                self.writes.append(Patch(pod.path, {"metadata": {"annotations": settings.shares.write(placed, 0)}}))
+        decide_afresh(self, info)
 
 
-@mutant("SHARE-12", neighbour="SHARE-04")
+@mutant("SHARE-11", neighbour="SHARE-14", cases=("updates",))
+@replaces(Cluster.__init__)
+def repacks_a_node_when_a_pod_has_gone(original, self, snapshot, memory, settings):
+    original(self, snapshot, memory, settings)
+    for name, info in self.ledger.nodes.items():
+        holders = {uid for uid, each in info.assignments.items() if each.stage is Stage.BOUND}
+        if LAST_HOLDERS.get(name, set()) - holders:
+            decide_afresh(self, info)
+        LAST_HOLDERS[name] = holders
+
+
+@mutant("SHARE-11", neighbour="SHARE-14", cases=("preemption",))
+@replaces(victims.Search._try)
+def trial_eviction_strips_the_decision(original, self, info, picks):
+    self.cluster.writes += [Patch(each.pod.path, {"metadata": {"annotations": {INDEX: None}}}) for each in picks]
+    return original(self, info, picks)
+
+
+@mutant("SHARE-12", neighbour="SHARE-04", cases=("node_without_cards",))
 @replaces(fitting.fit)
 def skips_the_check_on_a_node_without_cards(original, cluster, pod, node, free):
     return original(cluster, pod if node.cards else pod._replace(ask=()), node, free)
+
+
+@mutant("SHARE-12", neighbour="SHARE-04", cases=("gets_no_decision",))
+@replaces(binding._bind)
+def finds_a_card_for_a_request_of_nothing(original, cluster, node, queued):
+    bind = original(cluster, node, queued)
+    return bind._replace(annotations={INDEX: node.cards[0].id}) if node.cards and not queued.decision else bind
 
 
 @mutant("SHARE-13", neighbour="SHARE-04")
@@ -174,19 +187,25 @@ def node_update_resets_cards(original, snapshot, memory, settings):
     return original(without_decisions(snapshot, lambda pod: pod.uid in FORGOTTEN), memory, settings)
 
 
-@mutant("SHARE-15", neighbour="SHARE-08")
-@replaces(Cluster.__init__)
-def releases_each_name_once(original, self, snapshot, memory, settings):
-    original(self, snapshot, memory, settings)
-    leak_at_deletion(self, lambda pod: RELEASED.setdefault(pod.path, pod.uid) != pod.uid)
+@mutant("SHARE-16", neighbour="SHARE-13", cases=("card_count_of_zero",), crashes=True)
+@replaces(Ledger._count)
+def charges_a_node_that_has_no_table_of_cards(original, self, assignment, sign):
+    """As in Volcano, a node whose card count is 0 has none."""
+    if assignment.decision and (info := self.nodes.get(assignment.node)):
+        table = {card.id: card for card in info.node.cards} or None
+        decision = tuple(tuple(piece for piece in slices if piece.card in table) for slices in assignment.decision)
+        assignment = assignment._replace(decision=decision)
+    original(self, assignment, sign)
 
 
-@mutant("SHARE-16", neighbour="SHARE-13")
-@replaces(fitting.fit)
-def one_bad_decision_stops_all(original, cluster, pod, node, free):
-    if pod.ask and any(each.pod.ask and not each.decision for each in cluster.ledger.assignments.values()):
-        return "the use of cards cannot be worked out"
-    return original(cluster, pod, node, free)
+@mutant("SHARE-16", neighbour="SHARE-13", cases=("malformed",), crashes=True)
+@replaces(Cluster._add_pod)
+def trusts_the_index_on_a_bound_pod(original, self, pod, memory):
+    if INDEX in pod.annotations and (info := self.ledger.nodes.get(pod.node)) and info.node.cards:
+        cards = [info.node.cards[int(index)] for index in pod.annotations[INDEX].split(",")]
+        slices = tuple(model.Slice(card.id, pod.ask[0].memory, slots=pod.ask[0].slots) for card in cards)
+        pod = pod._replace(decision=(slices,))
+    original(self, pod, memory)
 
 
 @mutant("SHARE-17", neighbour="SHARE-14")
@@ -197,31 +216,26 @@ def caches_cards_for_good(original, obj, settings):
     return node._replace(cards=FIRST_CARDS[node.name])
 
 
-@mutant("SHARE-18", neighbour="SHARE-14")
-@replaces(rounds.decide)
-def knows_only_its_own_decisions(original, snapshot, memory, settings):
-    OWN.update(memory.assumed)
-    return original(without_decisions(snapshot, lambda pod: pod.uid not in OWN), memory, settings)
-
-
-@mutant("SHARE-19", neighbour="SHARE-18")
-@replaces(rounds.decide)
-def first_list_wakes_no_gpu_pod(original, snapshot, memory, settings):
-    unchanged = [pod for pod in first_snapshot(snapshot).pods if pod.ask and not pod.node]
-    return original(snapshot._replace(pods=[pod for pod in snapshot.pods if pod not in unchanged]), memory, settings)
-
-
 @mutant("SHARE-20", neighbour="SHARE-04")
 @replaces(model.equal_cards)
 def ignores_health(original, node, *, count, memory, unhealthy=""):
     return original(node, count=count, memory=memory)
 
 
-@mutant("SHARE-21", neighbour="SHARE-20")
+@mutant("SHARE-21", neighbour="SHARE-20", cases=("emptied",))
 @replaces(Volcano.cards)
 def reads_an_empty_signal_as_card_zero(original, self, node):
     is_empty = node["metadata"].get("annotations", {}).get("volcano.sh/gpu-unhealthy-ids") == ""
     return tuple(card._replace(healthy=False) if is_empty and card.id == "0" else card for card in original(self, node))
+
+
+@mutant("SHARE-21", neighbour="SHARE-20")
+@replaces(objects.node)
+def never_takes_a_card_off_its_list_of_unhealthy_ones(original, obj, settings):
+    node = original(obj, settings)
+    EVER_UNHEALTHY.update((node.name, card.id) for card in node.cards if not card.healthy)
+    cards = (card._replace(healthy=(node.name, card.id) not in EVER_UNHEALTHY) for card in node.cards)
+    return node._replace(cards=tuple(cards))
 
 
 @mutant("SHARE-22", neighbour="SHARE-04")
@@ -230,26 +244,19 @@ def forgets_whole_cards_once_bound(original, self, annotations, ask):
     return each_slice(original(self, annotations, ask), lambda piece: piece._replace(slots=0))
 
 
-@mutant("SHARE-23", neighbour="SHARE-08")
-@replaces(Cluster.__init__)
-def whole_cards_leak(original, self, snapshot, memory, settings):
-    original(self, snapshot, memory, settings)
-    leak_at_deletion(self, lambda pod: not pod.ask[0].memory)
-
-
 @mutant("SHARE-24", neighbour="SHARE-04")
 @replaces(Volcano.ask)
 def charges_the_first_container_only(original, self, containers):
     return original(self, containers[:1])
 
 
-@mutant("SHARE-25", neighbour="SHARE-24")
+@mutant("SHARE-25", neighbour="SHARE-24", cases=("running_init",))
 @replaces(Volcano.ask)
 def ignores_init_containers(original, self, containers):
     return original(self, [(role, requests) for role, requests in containers if role != "init"])
 
 
-@mutant("SHARE-25", neighbour="SHARE-24")
+@mutant("SHARE-25", neighbour="SHARE-24", cases=("sidecar",))
 @replaces(resources.containers)
 def takes_sidecars_for_init_containers(original, spec):
     return [("init" if role == "sidecar" else role, requests) for role, requests in original(spec)]
@@ -259,6 +266,13 @@ def takes_sidecars_for_init_containers(original, spec):
 @replaces(Cluster.is_locked_by_another)
 def compares_seconds_with_milliseconds(original, self, node):
     return original(self, node) and self.now * 1000 < node.lock.taken + self.settings.lock_expiry
+
+
+@mutant("SHARE-26", neighbour="SHARE-27", target=HAMI, cases=("init_container",))
+@replaces(fitting.fit)
+def heeds_the_lock_for_app_containers_only(original, cluster, pod, node, free):
+    needs_lock = any(want.cards for want in pod.ask if want.role == "app")
+    return original(cluster, pod, node if needs_lock else node._replace(lock=None), free)
 
 
 @mutant("SHARE-27", neighbour="SHARE-26")
@@ -275,32 +289,18 @@ def binds_although_the_patch_failed(original, self, bind):
     original(self, bind._replace(annotations={}))
 
 
-@mutant("SHARE-29", neighbour="SHARE-08", also=[leaks.keeps_leaks])
-@replaces(Cluster.__init__)
-def failed_bind_leaks(original, self, snapshot, memory, settings):
-    for write in snapshot.failed:
-        if isinstance(write, Bind) and write.pod.ask:
-            decision = settings.shares.read(write.annotations, write.pod.ask)
-            leaks.LEAKED[write.pod.uid] = write.node, model.charge(write.pod.ask, decision)
-    original(self, snapshot, memory, settings)
-
-
 @mutant("SHARE-30", neighbour="SHARE-08")
 @replaces(victims.Search._with_gangs)
 def victims_free_no_card(original, self, picks):
     return [victim._replace(decision=()) for victim in original(self, picks)]
 
 
-@replaces(Lease.acquire)
-def notes_when_it_began_to_lead(original, self):
-    original(self)
-    LED_SINCE.append(time.time_ns())
-
-
-@mutant("SHARE-31", neighbour="SHARE-14", target=PFNET, also=[notes_when_it_began_to_lead])
-@replaces(Aliyun.read)
-def new_leader_drops_earlier_decisions(original, self, annotations, ask):
-    return () if int(annotations.get(f"{PREFIX}ASSUME_TIME", 0)) < LED_SINCE[0] else original(self, annotations, ask)
+@mutant("SHARE-30", neighbour="SHARE-08")
+@replaces(victims.Search.on)
+def evicts_from_every_card(original, self, info):
+    """It takes all the candidates off the node to see whether the pod fits, and puts none back."""
+    candidates = list(filter(self._is_eligible, info.assignments.values()))
+    return self._try(info, candidates) if candidates else None
 
 
 @mutant("SHARE-32", neighbour="GANG-02")
@@ -312,20 +312,6 @@ def admits_by_the_node_total(original, cluster, gang, pods, needed):
         return any(isinstance(result, Placement) for result in results)
 
     return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=total_is_enough)
-
-
-@mutant("SHARE-33", neighbour="SHARE-08")
-@replaces(Informer._replace_all)
-def new_list_removes_nothing(original, self, listed):
-    original(self, self._objects | listed)
-
-
-@mutant("SHARE-34", neighbour="SHARE-32", also=[leaks.keeps_leaks])
-@replaces(Transaction.discard)
-def discard_keeps_the_cards(original, self):
-    original(self)
-    for assignment in self.assignments:
-        leaks.leak_cards(assignment)
 
 
 @replaces(rounds._precedence)

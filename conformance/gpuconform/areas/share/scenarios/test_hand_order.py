@@ -3,6 +3,7 @@
 import contextlib
 
 from gpuconform.areas.common.pods import is_bound
+from gpuconform.areas.share.fixture import are_bound
 from gpuconform.areas.share.plugin import handshakes
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.engine.scenario import requirement
@@ -94,6 +95,7 @@ def test_burst_with_deletions_overcommits_no_card(world: World, plugin: Plugin) 
         left = [plugin.submit(plugin.part(6)) for _ in range(4 * len(plugin.node.cards))]
         some_granted = any_of(*map(plugin.granted, left))
         world.given(any_of(*map(plugin.answered, left)))
+        world.happens(are_bound(left, min(len(left) // 2, plugin.most_pods or len(left))), deadline=world.patience)
         world.wait_for_quiet()  # from here on the cards are full, and each deletion lets one more pod in
         while left:
             world.given(any_of(*map(plugin.answered, left)))

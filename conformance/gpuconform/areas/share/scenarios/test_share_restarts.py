@@ -87,7 +87,8 @@ def test_two_replicas_that_each_see_one_pod_do_not_both_give_the_last_card(world
             world.nodes.label(node.obj, opened)
             world.happens(is_bound(first), deadline=world.patience)
         world.given(are_bound([first, second], 1))
-    shares.remove(holder, first, second)
+    shares.remove(first, second)
     world.settle()
-    shares.hold(10)  # the standby has been up since before this
+    shares.hold(10)
+    shares.remove(holder)  # the free card is now the one that was taken when the standby started
     standby_takes_over(world, shares, node)
