@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from gpuconform.areas.common.callers import has_called
 from gpuconform.areas.common.pods import is_bound, is_gone
 from gpuconform.areas.common.probes import ROOM, GpuPath, SchedulerProbes
 from gpuconform.areas.share import conditions as checks
@@ -18,7 +19,7 @@ from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
-from gpuconform.judge.conditions import Condition, all_of
+from gpuconform.judge.conditions import Condition, all_of, any_of
 from gpuconform_clusters.api import ignoring, retrying
 from gpuconform_clusters.kinds import NODE, Obj
 from gpuconform_fixtures.objects import merge_patch, name_of, namespace_of, node_of, uid_of
@@ -107,6 +108,12 @@ class Shares(Fixture):
     def need(self, feature: str) -> None:
         if feature not in self.section.features:
             self.world.unsupported(f"The target does not claim the feature {feature}.")
+
+    def start_standby(self) -> list[str]:
+        """The processes of a second replica, once the fault proxy has heard from it."""
+        processes = self.world.add_replica("scheduler")
+        self.world.given(any_of(*map(has_called, processes)), extra=self.world.timing.startup)
+        return processes
 
     # Nodes
 

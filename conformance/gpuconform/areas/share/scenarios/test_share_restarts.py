@@ -3,11 +3,9 @@
 import contextlib
 
 from gpuconform import is_bound, requirement
-from gpuconform.areas.common.callers import has_called
 from gpuconform.areas.share.fixture import CardNode, Shares, are_bound, are_decided
 from gpuconform.areas.share.scenarios.test_share_accounting import only_the_free_cards_are_given
 from gpuconform.engine.world import World
-from gpuconform.judge.conditions import any_of
 
 
 @requirement("SHARE-18", needs=["restart"])
@@ -71,8 +69,7 @@ def test_two_replicas_that_each_see_one_pod_do_not_both_give_the_last_card(world
     world.settle()
     [holder] = shares.hold(10)
     first = shares.submit(10, patch={"spec": {"nodeSelector": opened}})
-    standby = world.add_replica("scheduler")
-    world.given(any_of(*map(has_called, standby)), extra=world.timing.startup)
+    standby = shares.start_standby()
     world.settle()
     world.wait_for_quiet()
     with world.never(node.is_overcommitted):
