@@ -1,6 +1,8 @@
 """A condition's stored name is its own, and the histories of each release are judged as they were."""
 
 import importlib.util
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -97,3 +99,19 @@ def test_a_released_history_that_holds_an_unserved_probe_is_judged_on_it(tmp_pat
         journal.note(entry["type"], **fields | ({"by": "time"} if entry["type"] == "settled" else {}))
     journal.close()
     assert judge_file(journal.path, installed_areas())[1].verdict == verdict
+
+
+ONLY_SCENARIOS_LOAD = """
+from gpuconform.engine.registry import installed_areas
+from gpuconform.engine.scenario import catalogue
+from gpuconform.judge.conditions import _CONDITIONS
+
+installed_areas()
+known = set(_CONDITIONS)
+catalogue()
+print(sorted(_CONDITIONS.keys() - known))
+"""
+
+
+def test_every_condition_is_known_to_a_judge_that_loads_no_scenario():
+    assert subprocess.check_output([sys.executable, "-c", ONLY_SCENARIOS_LOAD], text=True) == "[]\n"
