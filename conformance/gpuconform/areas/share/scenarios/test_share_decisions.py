@@ -70,8 +70,8 @@ def test_decision_stays_through_a_preemption_that_cannot_succeed(world: World, s
     low, _ = shares.started(shares.submit(6, priority=10), shares.submit(8, priority=1000))
     with world.never(checks.changed_decision(uid_of(low), name_of(low))):
         preemptor = shares.submit(10, priority=100)
-    shares.add_node(16)
-    shares.control(preemptor)
+    shares.remove(preemptor)
+    world.control(is_bound(shares.submit(8, priority=100)))  # one that can succeed does evict
 
 
 @requirement("SHARE-12")

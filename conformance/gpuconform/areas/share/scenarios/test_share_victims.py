@@ -26,3 +26,5 @@ def test_pod_that_waits_for_another_pods_handshake_is_not_evicted(world: World, 
         preemptor = shares.submit(16, priority=HIGH)
     world.kubelet.resume(node.name)
     shares.control(preemptor)
+    world.settle()
+    world.control(is_bound(shares.submit(16, priority=HIGHER)))  # it does evict a pod that is bound
