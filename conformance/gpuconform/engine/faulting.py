@@ -16,7 +16,7 @@ from gpuconform_fixtures.faults.rules import Rule
 from gpuconform_fixtures.stage import KitError, Stage
 
 _BACK_OFF = 2
-"""After a failed write, a retry may take so many more deadlines."""
+"""Once it has run into a fault, the implementation may back off for so many more deadlines."""
 
 
 class Fault:
@@ -44,6 +44,7 @@ class Fault:
         world.traffic.append(self._look)
         world.wait("fault", hit if unless is None else hit | unless, world.timing.deadline + world.allowance)
         world.traffic.remove(self._look)
+        world.allowance = 0 if world.is_own else _BACK_OFF * world.timing.deadline
 
     def _look(self) -> None:
         journal = self._world.stage.journal
@@ -74,14 +75,12 @@ class Faulting(Waiting):
             self._on(describe(obj, verbs), lambda: policies.denials() - earlier, pause=0.3) as fault,
         ):
             yield fault
-        self._allow_for_back_off()
 
     @contextlib.contextmanager
     def failing(self, rule: Rule, what: str) -> Iterator[Fault]:
         """Applies a rule of the fault proxy."""
         with self.proxy.applying(rule), self._on(what, lambda: len(rule.hits)) as fault:
             yield fault
-        self._allow_for_back_off()
 
     @contextlib.contextmanager
     def delaying(self, resource: str, process: str) -> Iterator[None]:
@@ -143,7 +142,3 @@ class Faulting(Waiting):
             yield fault
             fault.await_hit()
         self.faults.remove(fault)
-
-    def _allow_for_back_off(self) -> None:
-        if not self.is_own:
-            self.allowance = _BACK_OFF * self.timing.deadline
