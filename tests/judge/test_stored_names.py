@@ -1,6 +1,8 @@
 """A condition's stored name is its own, and the histories of each release are judged as they were."""
 
 import importlib.util
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -62,6 +64,7 @@ def test_the_time_limit_of_a_never_of_version_1_means_what_it_did(tmp_path, with
     time.sleep(0.001)  # times are kept to a tenth of that
     if within:
         journal.note("object", kind="pods", event="ADDED", object=pod)
+    journal.note("object", kind="pods", event="ADDED", object=pod | {"metadata": {"name": "b", "uid": "v"}})
     journal.note("close", check=0, controlled=True)
     journal.close()
     assert judge_file(journal.path, installed_areas())[1].verdict == verdict
@@ -83,3 +86,32 @@ def test_two_files_of_one_name_do_not_replace_each_others_conditions(tmp_path, m
         load("b", False)
     second = load("c", False, ", name='acme/other'")
     assert (first(None).holds, second(None).holds) == (True, False)
+
+
+@pytest.mark.parametrize(("strict", "verdict"), [(False, "inconclusive"), (True, "passed")])
+def test_a_released_history_that_holds_an_unserved_probe_is_judged_on_it(tmp_path, strict, verdict):
+    [sample] = [path for path in SAMPLES if path.name.startswith("GANG-23")]
+    journal = Journal(tmp_path / "h.jsonl")
+    for entry in list(read_history(sample))[:-1]:
+        if entry["type"] == "header":
+            entry["areas"]["gang"]["strict-queue"] = strict
+        fields = {key: value for key, value in entry.items() if key not in ("seq", "at", "type")}
+        journal.note(entry["type"], **fields | ({"by": "time"} if entry["type"] == "settled" else {}))
+    journal.close()
+    assert judge_file(journal.path, installed_areas())[1].verdict == verdict
+
+
+ONLY_SCENARIOS_LOAD = """
+from gpuconform.engine.registry import installed_areas
+from gpuconform.engine.scenario import catalogue
+from gpuconform.judge.conditions import _CONDITIONS
+
+installed_areas()
+known = set(_CONDITIONS)
+catalogue()
+print(sorted(_CONDITIONS.keys() - known))
+"""
+
+
+def test_every_condition_is_known_to_a_judge_that_loads_no_scenario():
+    assert subprocess.check_output([sys.executable, "-c", ONLY_SCENARIOS_LOAD], text=True) == "[]\n"

@@ -64,7 +64,7 @@ class Judge:
         self._unclaimed = ""
         self._has_checked = False
         self._unjudged: dict[str, str] = {}
-        self._exercise = Exercise(self.view, {each for area in areas for each in area.acts})
+        self._exercise = Exercise(self.view, areas)
 
     @property
     def is_decided(self) -> bool:
@@ -189,7 +189,7 @@ class Judge:
         if check.mode == "never":
             self._exercise.end_silence(entry)
         elif check.last.holds and check.mode not in ("fault", "probe"):
-            self._exercise.met(check.condition)
+            self._exercise.met(check.mode, check.condition)
         elif not check.last.holds and check.mode not in ("attempt", "probe"):
             self._miss(check, entry)
 
