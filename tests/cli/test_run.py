@@ -29,7 +29,7 @@ def verdicts_in(folder):
 
 def test_list_has_every_requirement(cli):
     listed = json.loads(cli("list", "--json").stdout)
-    assert len({each["id"] for each in listed}) == 150
+    assert len({each["id"] for each in listed}) == 155
     assert all(each["level"] in ("MUST", "SHOULD") and each["feature"] and each["summary"] for each in listed)
 
 

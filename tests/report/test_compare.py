@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from gpuconform.engine.registry import requirements
+
 
 def rows(output):
     return {cells[0]: cells[1:] for cells in (re.split(r"  +", line) for line in output.splitlines())}
@@ -31,7 +33,7 @@ def test_changes_between_two_versions(write, quick_cli):
     assert rows(output)["Requirement"] == ["Level", "acme 2.3 (old)", "acme 2.3 (new)", "Change"]
     changes = {id_: cells[-1] for id_, cells in rows(output).items() if id_.startswith("GANG")}
     assert changes == {"GANG-01": "fixed", "GANG-02": "regressed", "GANG-03": "no longer checked", "GANG-04": "changed"}
-    assert "4 of 150 verdicts differ: 1 fixed, 1 regressed" in output
+    assert f"4 of {len(requirements())} verdicts differ: 1 fixed, 1 regressed" in output
 
 
 def test_names_stay_text(write, quick_cli):
@@ -46,7 +48,7 @@ def test_keys_of_a_later_release_are_ignored(write, quick_cli, tmp_path):
     data = json.loads((tmp_path / "out/report.json").read_text())
     (tmp_path / "later.json").write_text(json.dumps(data | {"new": 1, "kit_version": "9"}))
     assert (
-        "0 of 150 verdicts differ.\n\nThe reports come from different"
+        f"0 of {len(requirements())} verdicts differ.\n\nThe reports come from different"
         in quick_cli("compare", "out", "later.json").stdout
     )
 

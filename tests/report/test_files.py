@@ -63,8 +63,8 @@ def test_report_names_what_the_verdicts_rest_on(write, tmp_path):
 
 def test_a_conformant_run_does_not_hide_a_failed_should(write, tmp_path):
     last_line = text.summary(write({"GANG-09": "failed"}), tmp_path).splitlines()[-1]
-    assert last_line.endswith("Conformant. 1 SHOULD failed. Judged: gang 13 of 44.")
-    assert "conformant: gang 13/44" in (tmp_path / "out/badge.svg").read_text()
+    assert last_line.endswith("Conformant. 1 SHOULD failed. Judged: gang 14 of 46.")
+    assert "conformant: gang 14/46" in (tmp_path / "out/badge.svg").read_text()
 
 
 def test_interrupted_run_keeps_its_results_and_the_rest_is_not_run(write):

@@ -30,7 +30,7 @@ def send_first_probes(harness: Harness, fixtures: Iterable[type[Fixture]]) -> No
 def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
     """Returns when each of their roles has served a probe, and so has dealt with all before it. Raises StartError.
 
-    The probes stay until the next teardown. If their removal ends the implementation, it would never be tested.
+    Where they can, the probes stay until the next teardown. Or a crash at their removal would be no scenario's.
     """
     responsive = [each for each in fixtures if each.role != PLUGIN and each.fixture_name not in harness.unresponsive]
     world = _open(harness, "between scenarios")
@@ -38,6 +38,8 @@ def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
     with contextlib.closing(world.stage.journal), world.cleanup:
         for diagnosis in _unserved(world, {each.role: each for each in reversed(responsive)}.values()).values():
             raise StartError(f"It was started again. {diagnosis}")
+    if not all(each.probe_may_stay for each in responsive):
+        harness.remove_what_is_left_standing()
 
 
 def see_teardown_through(harness: Harness, fixtures: Iterable[type[Fixture]]) -> bool:

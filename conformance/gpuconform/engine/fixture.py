@@ -23,6 +23,8 @@ class Fixture:
     """The part of the implementation that it tests."""
     sample_requirement: ClassVar[str] = ""
     """The requirement under which a crash during `sample_work` is reported."""
+    probe_may_stay: ClassVar[bool] = False
+    """What `first_probe` makes takes nothing from a scenario, so it can stay while the next one runs."""
 
     def __init__(self, world: World) -> None:
         if self.area and not world.target.tables.claims(self.area):
@@ -34,7 +36,8 @@ class Fixture:
     def first_probe(self) -> Condition | None:
         """Sends something that shows the role to be running, and returns the condition that it was served.
 
-        It is called once, when a worker starts. If it is not served, the scenarios that use the fixture are not run.
+        If it is not served when a worker starts, the scenarios that use the fixture are not run. It is sent again
+        after each teardown and each restart.
         """
         return None
 

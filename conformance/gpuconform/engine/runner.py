@@ -57,7 +57,7 @@ def _with_implied(named: list[type[Fixture]], target: Target) -> list[type[Fixtu
     """A scenario may go through the scheduler with another fixture of its area, or with none at all."""
     areas = {each.area for each in named} or set(target.tables.sections)
     implied = [each for each in fixtures().values() if each.role == "scheduler" and each.area in areas]
-    return list(dict.fromkeys(named + implied * target.has_role("scheduler")))
+    return list(dict.fromkeys(named + implied * ("scheduler" in target.deployment.roles)))
 
 
 class ScenarioRunner:

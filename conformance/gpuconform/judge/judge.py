@@ -121,7 +121,7 @@ class Judge:
             doubts.append("The scenario ended with a check still open.")
         if not self._has_checked:
             doubts.append("The scenario checked nothing.")
-        if unjudged := self._unjudged.get(self.requirement):
+        if unjudged := self._unjudged.get(str(self.requirement)):
             doubts.append(unjudged)
         if doubts := doubts or self._exercise.shortfalls:
             return Outcome(verdict=Verdict.INCONCLUSIVE, message=doubts[0], findings=self.findings)

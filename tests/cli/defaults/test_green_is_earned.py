@@ -38,7 +38,7 @@ def test_an_unsafe_scheduler_fails_with_no_feature_claimed(cli, tmp_path, requir
     assert (verdicts["SHARE-19"], verdicts["SHARE-29"]) == ("unsupported", "unsupported")  # recovery is a feature
     assert ElementTree.parse(out / "junit.xml").getroot().get("failures") != "0"
     assert re.search(r"failing: share \d/\d+", (out / "badge.svg").read_text())
-    assert re.search(r"Not conformant\. .*Judged: share \d of 63\.$", done.stdout)
+    assert re.search(r"Not conformant\. .*Judged: share \d of \d+\.$", done.stdout)
 
 
 def test_a_sweep_gives_every_target_failed_writes(cli, tmp_path):
@@ -69,7 +69,7 @@ def test_what_kind_can_never_stage_is_known_before_the_run():
     from gpuconform.engine.forecast import forecast
 
     told = "\n".join(forecast(catalogue(), load_target("reference", "kind"), Options(cluster="kind"), 1))
-    assert re.findall(r"[A-Z]+-\d+", told) == [
+    assert re.findall(r"[A-Z]+-\d+", told.partition("Waiting out")[0]) == [
         "HAND-11",
         "HAND-13",
         "HAND-16",

@@ -32,6 +32,7 @@ class Claims(Fixture, ClaimMaker):
     fixture_name = "claims"
     area = "claims"
     role = "controller"
+    probe_may_stay = True
 
     def __init__(self, world: World) -> None:
         Fixture.__init__(self, world)

@@ -36,6 +36,7 @@ class Gangs(Fixture):
     fixture_name = "gangs"
     area = "gang"
     sample_requirement = "GANG-01"
+    probe_may_stay = True
 
     def __init__(self, world: World) -> None:
         super().__init__(world)

@@ -68,6 +68,7 @@ class Shares(Fixture):
     fixture_name = "shares"
     area = "share"
     sample_requirement = "SHARE-01"
+    probe_may_stay = True
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
