@@ -65,6 +65,15 @@ def test_any_check_that_waits_for_new_progress_is_a_control(mode):
     assert story.verdict == "passed"
 
 
+def test_a_count_that_the_kit_lowers_and_the_scheduler_restores_is_a_control():
+    story = story_of()
+    story.check("never", is_bound(story.waiting))
+    delete(story, story.earlier)
+    story.bind(story.waiting, "n1")
+    story.check("control", ~is_gone(story.earlier) | is_bound(story.waiting))
+    assert story.verdict == "passed"
+
+
 def test_a_check_that_a_dead_scheduler_meets_is_no_pass():
     story = Story("GANG-02", own=True)
     story.note("write", verb="create", kind="pods", namespace="ns", name="a")

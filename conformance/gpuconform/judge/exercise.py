@@ -1,7 +1,7 @@
 """What a history has to show before silence counts as a pass: that the implementation was there, and had its turn.
 
-A control is a condition that did not hold when the last `never` ended, and that holds after the implementation has
-done something new. A turn is a settle whose probes were served.
+A control is a condition that holds after the implementation has done something new, and that did not hold before: when
+the last `never` ended, or after a later change by the kit. A turn is a settle whose probes were served.
 
 Scenarios of formats 1 and 2 were not made to show either, so their histories are not held to what they lack.
 """
@@ -38,9 +38,10 @@ class Exercise:
         self._acts = {each for area in areas for each in area.acts}
         self._shortfalls: list[str] = []
         self._has_acted = False
-        self._silence: View | None = None
-        """How things stood at the end of the last silence, until a control has followed."""
-        self._has_acted_since = False
+        self._needs_control = False
+        self._unanswered: list[View] = []
+        """How things stood at the end of the silence, and after the kit's last change, if no act has followed."""
+        self._answered: list[View] = []
         self._unseen_writes: set[tuple[str, str, str]] = set()
         self._turn_began = -1
         self._timed: dict[int, tuple[int, float, str]] = {}
@@ -57,7 +58,7 @@ class Exercise:
 
     @property
     def shortfalls(self) -> list[str]:
-        return [*self._shortfalls, *[_NO_CONTROL] * (self._silence is not None), *[_NO_ACT] * (not self._has_acted)]
+        return [*self._shortfalls, *[_NO_CONTROL] * self._needs_control, *[_NO_ACT] * (not self._has_acted)]
 
     @property
     def stoppage(self) -> str:
@@ -67,7 +68,10 @@ class Exercise:
     def feed(self, entry: Entry) -> None:
         change = self._view.change
         if self._is_act(change) if change else entry["type"] in self._acts:
-            self._has_acted = self._has_acted_since = True
+            self._has_acted = True
+            self._answered, self._unanswered = self._answered + self._unanswered, []
+        elif change and self._needs_control and not is_probe(change.new):
+            self._unanswered[1:] = [self._view.copy()]
         match entry:
             case {"type": "write", "kind": kind, "name": name}:
                 self._unseen_writes.add((kind, entry.get("namespace", ""), name))
@@ -92,19 +96,19 @@ class Exercise:
             what = f"The implementation had no turn before {timed[2]} ran out, so it could not have acted too early."
             (self.remarks if self.is_own else self._shortfalls).append(what)
         if close.get("controlled"):  # in an early format: the block itself was to show the implementation at work
-            self._silence = None
+            self._needs_control = False
         else:
             self._await_control()
 
     def met(self, mode: str, condition: Condition) -> None:
         """A check other than a `never` has ended, and its condition came to hold."""
         if self._is_of_an_early_format:
-            self._silence = self._silence if mode in ("given", "attempt") else None
-        elif self._silence is not None and self._has_acted_since and not _held(condition, self._silence):
-            self._silence = None
+            self._needs_control &= mode in ("given", "attempt")
+        elif self._needs_control:
+            self._needs_control = all(_held(condition, earlier) for earlier in self._answered)
 
     def _await_control(self) -> None:
-        self._silence, self._has_acted_since = self._view.copy(), False
+        self._needs_control, self._unanswered, self._answered = True, [self._view.copy()], []
 
     def _is_act(self, change: Change) -> bool:
         """Whether a change is the doing of neither the kit nor its kubelet."""
