@@ -1,5 +1,7 @@
 """The real kube-controller-manager, with chosen controllers, for a cluster that has none."""
 
+import re
+import subprocess
 import time
 from collections.abc import Sequence
 
@@ -7,7 +9,7 @@ from gpuconform_clusters import environment, interrupts
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.children import Child
-from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.errors import StartError, nearest
 from gpuconform_clusters.processes import answers
 
 NAME = "kube-controller-manager"
@@ -36,6 +38,16 @@ def start(cluster: Cluster, names: Sequence[str]) -> Child:
         interrupts.check()
         if manager.crashed() or time.monotonic() > deadline:
             manager.stop()
-            raise StartError(f"{NAME} did not start with controllers = {list(names)}. {manager.tail(3)}")
+            raise StartError(_misspelling(command[0], manager) or f"{NAME} did not start. {manager.tail(3)}")
         time.sleep(0.05)
     return manager
+
+
+def _misspelling(program: str, manager: Child) -> str:
+    """The names differ between versions, so only the program knows them."""
+    unknown = re.search(r'"([\w-]+)\\?" is not in the list of known controllers', manager.tail())
+    if not unknown:
+        return ""
+    usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False, timeout=120).stdout
+    known = usage.partition("All controllers: ")[2].partition("\n")[0].split(", ")
+    return f"controllers: {NAME} has no controller {unknown[1]!r}; {nearest(unknown[1], known)}"

@@ -49,8 +49,8 @@ def test_a_dialect_asks_for_those_that_it_needs(tmp_path):
 
 
 def test_an_unknown_controller_is_named(cluster):
-    with pytest.raises(StartError, match="not in the list of known controllers"):
-        cluster.run_controllers(["garbage-colector"])
+    with pytest.raises(StartError, match=f"did you mean '{COLLECTOR}'"):
+        cluster.run_controllers(["garbage-colector-controller"])
     assert not cluster.trouble()
 
 

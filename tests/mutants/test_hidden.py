@@ -113,14 +113,15 @@ def failed_in(folder):
 @each(HIDDEN)
 def test_hidden_bug_passes_the_fixed_scenarios_and_is_caught(hidden, cluster, cli, tmp_path):
     planner, timing = planner_of(hidden), {"deadline": 3, "startup": 20}
-    target = altered_target("reference", hidden.replacements, roles={planner.fixture.role}, **timing)
+    roles = {planner.fixture.role, *["scheduler"] * (planner.fixture.role == "device-plugin")}
+    target = altered_target("reference", hidden.replacements, roles=roles, **timing)
     with ScenarioRunner(Options(out=tmp_path / "fixed"), target, cluster, [planner.fixture.fixture_name]) as runner:
-        tries = [runner.run(scenario)[-1] for scenario in scenarios_of(hidden.requirement)]
-        assert {tried.verdict for tried in tries} - {"unsupported"} == {"passed"}, told(tries, tmp_path)
+        tries = {each.name: runner.run(each)[-1] for each in scenarios_of(hidden.requirement)}
+        assert {tried.verdict for tried in tries.values()} - {"unsupported"} == {"passed"}, told(tries, tmp_path)
         if hidden.steps:
             plan = Plan(planner, tuple(hidden.steps))
             tries = run_job(runner, Job(plan, hidden.requirement, "steps", plan.needs_proxy))
-            assert tries[-1].verdict == "failed", told(tries, tmp_path)
+            assert tries[-1].verdict == "failed", told({"steps": tries[-1]}, tmp_path)
             assert "crash" not in {finding.kind for finding in tries[-1].findings}
             return
     done = cli(

@@ -39,7 +39,8 @@ def write(tmp_path):
             if verdict := verdicts.get(f"{id_}/{scenario.case_name}", verdict):
                 verdict, kind = ("failed", "crash") if verdict == "crash" else (verdict, "violation")
                 finding = Finding(requirement=id_, kind=kind, message=f"{id_} was broken.", seq=1, at=1)
-                tried = Attempt(verdict=Verdict(verdict), message="Why.", findings=[finding] * (verdict == "failed"))
+                message = "" if verdict == "passed" else "Why."
+                tried = Attempt(verdict=Verdict(verdict), message=message, findings=[finding] * (verdict == "failed"))
                 builder.add(ScenarioResult(name=scenario.name, requirement=id_, tries=[tried]), scenario.requirement)
         report = builder.write(**ending)
         builder.release()

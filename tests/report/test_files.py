@@ -120,3 +120,9 @@ def test_summary_of_many_long_failures_fits_a_jobs_page(write):
     summary = markdown.render(report)
     assert len(summary.encode()) < 1 << 20
     assert summary.endswith(f"{len(report.results) - 50} more are in report.html.\n")
+
+
+def test_what_a_pass_leaves_open_is_in_the_summary(write, tmp_path):
+    report = write()
+    report.results[0].scenarios[0].tries[0].message = "The fault was never met."
+    assert "but: The fault was never met." in text.summary(report, tmp_path)

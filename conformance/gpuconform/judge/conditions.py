@@ -67,7 +67,7 @@ class Condition:
             return Seen(not parts[0], parts[0].text, parts[0].about)
         holds = all(parts) if self.name == "all" else any(parts)
         telling = [part for part in parts if part.holds == holds]
-        text = "; ".join(dict.fromkeys(part.text for part in telling))
+        text = "; ".join(dict.fromkeys(clause for part in telling for clause in part.text.split("; ")))
         is_hopeless = (any if self.name == "all" else all)(part.is_hopeless for part in parts)
         return Seen(holds, text, tuple(name for part in telling for name in part.about), is_hopeless)
 
@@ -95,7 +95,12 @@ def any_of(*parts: Condition) -> Condition:
 def _joined(name: str, word: str, parts: tuple[Condition, ...]) -> Condition:
     if not parts:
         raise ValueError(f"{name}_of() of no conditions would check nothing")
-    return Condition(name, {"of": [vars(part) for part in parts]}, word.join(part.text for part in parts))
+    texts = (f"({part.text})" if _needs_brackets(part, name) and len(parts) > 1 else part.text for part in parts)
+    return Condition(name, {"of": [vars(part) for part in parts]}, word.join(texts))
+
+
+def _needs_brackets(part: Condition, inside: str) -> bool:
+    return part.name in ("all", "any") and part.name != inside and len(part.arguments["of"]) > 1
 
 
 def condition(text: str, *, name: str = "") -> Callable[[Callable[Concatenate[View, P], Seen]], Callable[P, Condition]]:

@@ -19,13 +19,13 @@ from gpuconform_fixtures.objects import annotations_of, is_probe, labels_of, nam
 from gpuconform_fixtures.state import Change
 
 _NO_CONTROL = (
-    "No control followed the silence. After a `never`, the implementation has to do something new, and a check has to "
-    "wait for it."
+    "No control followed the silence. After a `never`, make the implementation do something new, and wait for that "
+    "with `world.control`. What held already, such as `expect(~c)`, does not count."
 )
 _NO_ACT = "The implementation did nothing but serve probes, so a dead one would have met the checks too."
 _NO_PROBE = (
-    "The implementation stopped serving probes, so nothing shows that it saw what came next. If it serves in a strict "
-    "order, say so with `strict-queue = true` under [gang]."
+    "The implementation stopped serving probes, so nothing shows that it saw what came next. It may have hung: its log "
+    "is at the end of the history. Only if a waiting gang holds up other pods by design, set [gang] strict-queue."
 )
 
 

@@ -79,8 +79,6 @@ class Terminal:
                 last.verdict == Verdict.PASSED and bool(others)
             )
             self.say(line + "  (second try)" * (len(result.tries) > 1), _STYLES.get(last.verdict, ""))
-            if last.verdict == Verdict.PASSED and last.message:
-                self.say(f"  {last.message}", "yellow")
 
     def finish(self, report: Report) -> None:
         if self._console.is_terminal:

@@ -9,8 +9,8 @@ from pathlib import Path
 from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.report.common_causes import not_judged, shared_causes
 from gpuconform.report.model import Report
+from gpuconform.report.remarks import not_judged, shared_causes, shortfalls
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -109,8 +109,9 @@ def facts(report: Report) -> dict[str, str]:
 
 
 def warnings(report: Report) -> list[str]:
+    results = report.results
     stale = (f"{key} is listed as an expected failure, but passed." for key in report.stale_expected_failures)
-    return [*report.notes, *stale, *shared_causes(report.results), *not_judged(report.results)]
+    return [*report.notes, *stale, *shared_causes(results), *not_judged(results), *shortfalls(results)]
 
 
 def alike(results: Iterable[Result]) -> list[list[Result]]:

@@ -1,4 +1,4 @@
-"""What several results of a run have in common, so that the summary can say it once."""
+"""Lines for a run's summary: what several results have in common, and what a pass leaves open."""
 
 import collections
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,13 @@ def shared_causes(results: Sequence[Result]) -> Iterator[str]:
     for cause, ids in effects.items():
         if len(ids) > 1:
             yield f"{', '.join(ids)} have one cause, {cause}."
+
+
+def shortfalls(results: Sequence[Result]) -> Iterator[str]:
+    """What did not come about in a user's scenario that passed all the same."""
+    for scenario in (scenario for result in results for scenario in result.scenarios):
+        if (last := scenario.tries[-1]).verdict == Verdict.PASSED and last.message:
+            yield f"{scenario.requirement} passed {scenario.name}, but: {last.message}"
 
 
 def not_judged(results: Sequence[Result]) -> Iterator[str]:
