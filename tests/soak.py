@@ -31,8 +31,11 @@ def hogs(count):
             hog.wait()
 
 
-def suspend_api_servers(run, seconds):
-    """Three times, with the suite at work in between."""
+def suspend_api_servers(run, seconds, out):
+    """Three times, with the suite at work in between. One that is suspended while it starts exits, and ends the run."""
+    time.sleep(5)  # an earlier report is moved aside
+    while run.poll() is None and not any(out.glob("histories/*")):
+        time.sleep(1)
     for _ in range(3):
         with contextlib.suppress(subprocess.TimeoutExpired):
             run.wait(15)
@@ -55,7 +58,7 @@ def one_run(arguments, more, seed, *, suspend=0):
     command = [sys.executable, "-m", "gpuconform", "run", *more, f"--seed={seed}", f"--out={out}"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
         if suspend:
-            suspend_api_servers(run, suspend)
+            suspend_api_servers(run, suspend, out)
     if run.returncode == 2:
         sys.exit(2)
     report = json.loads((out / "report.json").read_text())
