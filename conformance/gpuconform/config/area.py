@@ -31,7 +31,7 @@ class DialectSection(Section):
 
 
 class AreaConfig:
-    """`requirements.toml` and the folder `dialects` lie beside the file that defines the area's class."""
+    """`requirements.toml`, any `requirements-*.toml` and the folder `dialects` lie beside the file of its class."""
 
     name: ClassVar[str]
     """That of its table in a target file."""
@@ -57,7 +57,8 @@ class AreaConfig:
 
     @functools.cached_property
     def requirements(self) -> dict[str, Requirement]:
-        return read_requirements(self.folder / "requirements.toml", self.name)
+        paths = [self.folder / "requirements.toml", *sorted(self.folder.glob("requirements-*.toml"))]
+        return read_requirements(paths, self.name)
 
     @property
     def features(self) -> set[str]:

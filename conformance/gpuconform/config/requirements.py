@@ -1,8 +1,8 @@
-"""A requirement, the file that lists an area's requirements, and `--only`. An id never changes its meaning."""
+"""A requirement, the files that list an area's requirements, and `--only`. An id never changes its meaning."""
 
 import fnmatch
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -52,15 +52,18 @@ def family_of(id_: str) -> str:
     return id_.partition("-")[0]
 
 
-def read_requirements(path: Path, area: str) -> dict[str, Requirement]:
-    """The file has a table for each id. Line breaks in its texts are read as spaces."""
-    found = {}
-    for id_, table in read_toml(path).items():
-        if not ID.fullmatch(id_):
-            raise BadInput(f"{path}: {id_[:60]}: should be an id such as ACME-01")
-        entry = validate(_Entry, table, f"{path}: {id_}")
-        found[id_] = Requirement(id=id_, area=area, **{key: " ".join(text.split()) for key, text in entry})
-    return found
+def read_requirements(paths: Iterable[Path], area: str) -> dict[str, Requirement]:
+    """A file has a table for each id. Line breaks in its texts are read as spaces."""
+    families: dict[str, dict[str, Requirement]] = {}
+    for path in paths:
+        for id_, table in read_toml(path).items():
+            if not ID.fullmatch(id_):
+                raise BadInput(f"{path}: {id_[:60]}: should be an id such as ACME-01")
+            if id_ in (family := families.setdefault(family_of(id_), {})):
+                raise BadInput(f"{path}: {id_}: another file of the area has this id")
+            entry = validate(_Entry, table, f"{path}: {id_}")
+            family[id_] = Requirement(id=id_, area=area, **{key: " ".join(text.split()) for key, text in entry})
+    return {id_: family[id_] for family in families.values() for id_ in sorted(family, key=lambda id_: (len(id_), id_))}
 
 
 def select(only: str | None, ids: Collection[str]) -> list[str]:
