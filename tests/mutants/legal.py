@@ -6,6 +6,7 @@ import time
 
 from gpuconform_reference.claims import main
 from gpuconform_reference.claims.shell import Controller
+from gpuconform_reference.claims.writes import SetStatus
 from gpuconform_reference.claims.writing import Writer
 from gpuconform_reference.informer import Informer
 from mutants import replaces
@@ -13,7 +14,7 @@ from mutants.claims import serves_the_youngest_claim_first, takes_the_emptiest_n
 
 LAG = 0.6
 """Longer than a settle would take if its probes did not wait for the lagging kind."""
-LAGGING = {}
+LAGGING, TRIES_AT_A_LOAN = {}, []
 
 
 OTHER_POLICY = [takes_the_emptiest_node, serves_the_youngest_claim_first]
@@ -36,6 +37,26 @@ def writes_late(original, self, planned):
     """So a settle, which waits for two probes in turn, takes at least twice `LAG`."""
     time.sleep(LAG)
     return original(self, planned)
+
+
+@replaces(Controller._list)
+def reads_the_nodes_long_before_the_classes(original, self, plural):
+    """Once it has been refused borrowed room, one pass stands still after the nodes until a class is added."""
+    listed = original(self, plural)
+    if plural == "nodes" and len(TRIES_AT_A_LOAN) == 1 and "-loan-" in str(listed):
+        classes, until = len(original(self, "gpuclasses")), time.monotonic() + 5
+        while len(original(self, "gpuclasses")) == classes and time.monotonic() < until:
+            time.sleep(0.05)
+    return listed
+
+
+@replaces(Writer._send)
+def writes_a_claims_status_late(original, self, write):
+    """With the one above, a pass that answers a new class still acts on nodes that have gone, and long after."""
+    if isinstance(write, SetStatus) and "-loan-" in write.claim.node:
+        TRIES_AT_A_LOAN.append(write)
+        time.sleep(3 * LAG * (len(TRIES_AT_A_LOAN) == 2))
+    original(self, write)
 
 
 def store_late(store, informer, key, new, plural):

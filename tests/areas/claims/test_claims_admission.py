@@ -1,6 +1,7 @@
 """Targets with an admission step of their own, for which admission policies stand in."""
 
 import contextlib
+import dataclasses
 import json
 import time
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.kinds import POLICY, POLICY_BINDING
 from gpuconform_fixtures.kubevirt import KubeVirt
 from gpuconform_fixtures.objects import merge_patch
+from mutants import legal
 from mutants.altered import altered_target
 from mutants.claims import serves_lost_sets_and_orders_in_one_queue_by_age
 
@@ -84,6 +86,19 @@ def test_admission_may_deny_an_order_that_does_not_fit(cluster, tmp_path):
         tries = {each.name: runner.run_once(each) for each in scenarios}
     assert {name: each.message for name, each in tries.items() if each.verdict != "passed" or each.findings} == {}
     assert any(notes(tmp_path / each.history, "denied") for each in tries.values())
+
+
+@pytest.mark.mutant
+def test_room_on_loan_is_not_taken_by_a_pass_that_began_before_it_went(cluster, tmp_path):
+    slow = [legal.reads_the_nodes_long_before_the_classes, legal.writes_a_claims_status_late]
+
+    def queues(world, claims):
+        first, _ = claims.queue("first", "second", in_turn=True)
+        world.eventually(first.is_on(claims.node(1)))
+
+    with runner_of(cluster, tmp_path, *slow, blocked_probe=60) as runner, admitting_orders_that_fit(cluster.api):
+        tried = runner.run_once(dataclasses.replace(scenarios_of("ORD-03")[0], function=queues))
+    assert tried.verdict == "passed", tried.message
 
 
 @pytest.mark.mutant

@@ -252,12 +252,13 @@ class Claims(Fixture, ClaimMaker):
     def take_turn(self) -> None:
         """What is left of `settle` under a fault, which may stall every claim and so every probe.
 
-        The controller has run into the fault, and has then begun a pass or run into it again.
+        The controller has run into the fault, and has then begun a pass or run into it again. It takes two nudges: the
+        pass that answers the first may have read the nodes before the kit's last write.
         """
         world = self.world
         for fault in world.faults:
             fault.await_hit()
-        if not world.happens(self._probes.nudge(), deadline=world.timing.blocked_probe):
+        if not all(world.happens(self._probes.nudge(), deadline=world.timing.blocked_probe) for _ in range(2)):
             for fault in world.faults:
                 fault.await_another_hit()
         world.wait_for_quiet()
