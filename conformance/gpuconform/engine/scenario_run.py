@@ -98,8 +98,7 @@ class ScenarioRun:
         except (ApiError, KitError, StartError):  # the names are never reused, so what is left disturbs nothing
             harness.require_restart()
         if self._is_prepared and harness.tears_down and not harness.cluster.trouble():
-            needs_probe = harness.is_serving and self._judge.outcome().verdict == Verdict.PASSED
-            serves = not needs_probe or see_teardown_through(harness, self._probed)
+            serves = self._judge.outcome().verdict != Verdict.PASSED or see_teardown_through(harness, self._probed)
             world.note_crash()  # the teardown is a part of the scenario
             if not (serves or self._judge.has_crashed or world.is_own):
                 journal.append("trouble", message="The implementation served no probe after the scenario's last check.")

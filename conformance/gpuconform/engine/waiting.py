@@ -137,7 +137,7 @@ class Waiting:
         self._journal.note("settling")
         for prepare in self.before_probes:
             prepare()
-        self.sleep(self.stage.last_node_write + self.timing.inventory_lag - start)
+        self.sleep(self.stage.last_node_write + self.timing.inventory_lag - self._journal.now())
         served = self._send_probes() and self._send_probes()
         self._journal.note("settled", by="probes" if served else "time" if self._is_blocked else "nobody")
         self._settled = start

@@ -133,8 +133,9 @@ def test_second(world, gangs):
 """
 
 
-def test_a_crash_that_a_teardown_causes_belongs_to_its_scenario_however_late(cli, tmp_path):
-    (tmp_path / "test_own.py").write_text(WITH_AND_WITHOUT_GPUS)
+@pytest.mark.parametrize("first", ["", 'world.restart("scheduler"); world.settle(); '], ids=["plain", "restarted"])
+def test_a_crash_that_a_teardown_causes_belongs_to_its_scenario_however_late(cli, tmp_path, first):
+    (tmp_path / "test_own.py").write_text(WITH_AND_WITHOUT_GPUS.replace("world.add_nodes", f"{first}world.add_nodes"))
     target = write_target(tmp_path, "exits-when-a-node-goes")
     done = cli("run", target, "--scenarios=test_own.py", "--only=ACME-*", "-n=1")
     assert verdicts_in(tmp_path) == {"ACME-01": "failed", "ACME-02": "passed"}, done.stdout
