@@ -159,6 +159,11 @@ class Api:
             if not query["continue"]:
                 return
 
+    def cached_version(self, collection: str) -> str:
+        """The watch cache's, since a watch from a version that the cache has not reached waits for it."""
+        listed = self.request("GET", collection, resourceVersion="0", fieldSelector="metadata.name=gpuconform-none")
+        return str(listed["metadata"]["resourceVersion"])
+
     def patch(self, obj: Obj, patch: object, subresource: str = "", *, content_type: str = MERGE) -> Obj:
         return self.request("PATCH", self.path_of(obj, subresource), patch, content_type=content_type)
 

@@ -28,6 +28,11 @@ class Settings:
     install_timeout: float = 300
 
 
+def switches(flag: str, values: Mapping[str, bool]) -> list[str]:
+    """A control plane's program takes a flag for each."""
+    return [f"{flag}={name}={str(value).lower()}" for name, value in values.items()]
+
+
 class Cluster(abc.ABC):
     """One worker's view of a cluster."""
 

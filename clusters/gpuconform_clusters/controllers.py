@@ -2,15 +2,14 @@
 
 import re
 import subprocess
-import time
 from collections.abc import Sequence
 
-from gpuconform_clusters import environment, interrupts
-from gpuconform_clusters.base import Cluster
+from gpuconform_clusters import environment
+from gpuconform_clusters.base import Cluster, switches
 from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.children import Child
 from gpuconform_clusters.errors import StartError, nearest
-from gpuconform_clusters.processes import answers
+from gpuconform_clusters.processes import wait_until_ready
 
 NAME = "kube-controller-manager"
 
@@ -30,16 +29,14 @@ def start(cluster: Cluster, names: Sequence[str]) -> Child:
         "--kube-api-qps=200",
         "--kube-api-burst=400",
         f"--flex-volume-plugin-dir={folder / 'flex'}",
-        *(f"--feature-gates={name}={str(value).lower()}" for name, value in settings.feature_gates.items()),
+        *switches("--feature-gates", settings.feature_gates),
     ]
     manager = Child(workspace, NAME, command, cwd=folder, env=environment.for_process(workspace.folder, NAME))
-    deadline = time.monotonic() + settings.start_timeout
-    while not answers(f"https://127.0.0.1:{port}/healthz"):
-        interrupts.check()
-        if manager.crashed() or time.monotonic() > deadline:
-            manager.stop()
-            raise StartError(_misspelling(command[0], manager) or f"{NAME} did not start. {manager.tail(3)}")
-        time.sleep(0.05)
+    try:
+        wait_until_ready(cluster, manager, f"https://127.0.0.1:{port}/healthz", settings.start_timeout)
+    except StartError as error:
+        manager.stop()
+        raise StartError(_misspelling(command[0], manager) or str(error)) from None
     return manager
 
 

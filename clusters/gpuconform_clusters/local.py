@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 
 from gpuconform_clusters import controllers, environment, interrupts
 from gpuconform_clusters.api import Api, ApiError
-from gpuconform_clusters.base import Cluster, Settings, write_kubeconfig
+from gpuconform_clusters.base import Cluster, Settings, switches, write_kubeconfig
 from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.children import Child, Workspace
 from gpuconform_clusters.errors import StartError
@@ -127,8 +127,8 @@ class LocalCluster(Cluster):
             f"--secure-port={port}",
             f"--tls-cert-file={tls.cert}",
             f"--tls-private-key-file={tls.key}",
-            *_switches("--feature-gates", self.settings.feature_gates),
-            *_switches("--runtime-config", self.settings.runtime_config),
+            *switches("--feature-gates", self.settings.feature_gates),
+            *switches("--runtime-config", self.settings.runtime_config),
         ]
         # Collecting garbage less often saves a quarter of the CPU that the API server needs to start.
         self._run(command, "kube-apiserver", {"GOGC": "400", "GOMEMLIMIT": "2GiB"})
@@ -150,7 +150,3 @@ class LocalCluster(Cluster):
                 time.sleep(0.05)
             else:
                 return
-
-
-def _switches(flag: str, values: Mapping[str, bool]) -> list[str]:
-    return [f"{flag}={name}={str(value).lower()}" for name, value in values.items()]

@@ -151,18 +151,7 @@ class Processes(Implementation):
             child = Child(self._cluster.workspace, name, command, cwd=self._placeholders.folder, env=env)
             self._running[program, copy] = child
         if program.ready:
-            self._wait_until_ready(child, self._placeholders.expand(program.ready, values))
-
-    def _wait_until_ready(self, child: Child, url: str) -> None:
-        timeout = self._timeout
-        deadline = time.monotonic() + timeout
-        while not answers(url):
-            interrupts.check()
-            if problem := self._cluster.trouble() or child.crashed():
-                raise StartError(problem)
-            if time.monotonic() > deadline:
-                raise StartError(f"{child.name} was not ready at {url} after {timeout:g} s. {child.tail()}")
-            time.sleep(0.05)
+            wait_until_ready(self._cluster, child, self._placeholders.expand(program.ready, values), self._timeout)
 
     def _kubeconfig(self, caller: Caller) -> Path:
         workspace = self._cluster.workspace
@@ -195,6 +184,17 @@ def _caller(program: Program, copy: str) -> Caller:
 
 def _time_of(line: LogLine) -> float:
     return line.at
+
+
+def wait_until_ready(cluster: Cluster, child: Child, url: str, timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    while not answers(url):
+        interrupts.check()
+        if problem := cluster.trouble() or child.crashed():
+            raise StartError(problem)
+        if time.monotonic() > deadline:
+            raise StartError(f"{child.name} was not ready at {url} after {timeout:g} s. {child.tail()}")
+        time.sleep(0.05)
 
 
 def answers(url: str) -> bool:
