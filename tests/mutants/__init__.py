@@ -17,7 +17,18 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-MODULES = ("gangs", "transactions", "shares", "releases", "starts", "handshakes", "claims")
+MODULES = (
+    "gangs",
+    "pods",
+    "memories",
+    "transactions",
+    "evictions",
+    "shares",
+    "releases",
+    "starts",
+    "handshakes",
+    "claims",
+)
 PFNET, HAMI = "reference-pfnet", "reference-hami"
 
 

@@ -1,5 +1,6 @@
 """Broken card accounting. Several are faults that real schedulers have had."""
 
+import math
 from contextlib import suppress
 
 from gpuconform_reference import resources
@@ -256,10 +257,41 @@ def ignores_init_containers(original, self, containers):
     return original(self, [(role, requests) for role, requests in containers if role != "init"])
 
 
-@mutant("SHARE-25", neighbour="SHARE-24", cases=("sidecar",))
+@mutant("SHARE-25", neighbour="SHARE-24", cases=("sidecar_adds",))
 @replaces(resources.containers)
 def takes_sidecars_for_init_containers(original, spec):
     return [("init" if role == "sidecar" else role, requests) for role, requests in original(spec)]
+
+
+@mutant("SHARE-50", neighbour="SHARE-24")
+@replaces(Volcano.ask)
+def adds_up_init_containers(original, self, containers):
+    return original(self, [("app", requests) for _, requests in containers])
+
+
+def in_whole_percent(snapshot, rounded):
+    """Of the first card that it knows, as on a cluster with one model."""
+    cards = (card for node in snapshot.nodes for card in node.cards if card.memory and "probe" not in node.name)
+    size = next((card.memory for card in cards), 100)
+
+    def change(part):
+        return part._replace(memory=rounded(part.memory * 100 / size) * size / 100)
+
+    pods = [p._replace(ask=tuple(map(change, p.ask)), decision=each_slice(p.decision, change)) for p in snapshot.pods]
+    return snapshot._replace(pods=pods)
+
+
+@mutant("SHARE-44", neighbour="SHARE-04")
+@replaces(rounds.decide)
+def rounds_a_share_down_to_a_percent(original, snapshot, memory, settings):
+    """As in KAI-Scheduler#416."""
+    return original(in_whole_percent(snapshot, math.floor), memory, settings)
+
+
+@mutant("SHARE-45", neighbour="SHARE-04")
+@replaces(rounds.decide)
+def rounds_a_share_up_to_a_percent(original, snapshot, memory, settings):
+    return original(in_whole_percent(snapshot, math.ceil), memory, settings)
 
 
 @mutant("SHARE-26", neighbour="SHARE-27")

@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
 from gpuconform.engine.faulting import Faulting
 from gpuconform.engine.harness import Harness
 from gpuconform.judge.judge import Judge
+from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import NODE, POD, PRIORITY_CLASS, Obj
 from gpuconform_fixtures.kubelet import Kubelet
@@ -106,6 +107,16 @@ class World(Faulting):
         """Makes the scenario `not-run` if it would have to wait longer than the target allows."""
         if seconds > self.timing.longest_wait:
             self.not_run(f"It has to wait out {what}, {seconds:g} s. To run it, remove [timing] max-wait.")
+
+    @contextlib.contextmanager
+    def if_allowed(self, what: str) -> Iterator[None]:
+        """Makes the scenario `not-run` on a cluster that forbids a write of the block, or does not serve it."""
+        try:
+            yield
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            self.not_run(f"It needs {what}: {error}")
 
     def not_run(self, missing: str) -> NoReturn:
         raise CannotStage(missing)

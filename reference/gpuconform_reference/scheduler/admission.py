@@ -15,6 +15,7 @@ from gpuconform_reference.scheduler.objects import Pod
 from gpuconform_reference.scheduler.transaction import Transaction
 
 BACKOFF_AFTER_TIMEOUT = 1.0
+REFUSALS_BORNE, BACKOFF_AFTER_REFUSAL = 1.0, 0.5
 
 
 def admit(cluster: Cluster, gang: Gang) -> GangState:
@@ -29,6 +30,8 @@ def admit(cluster: Cluster, gang: Gang) -> GangState:
         return GangState.FULL
     if _has_timed_out(cluster, gang):
         return GangState.TIMED_OUT
+    if _stands_back(cluster, gang):
+        return GangState.REFUSED
     missing = 0 if exact and placed else max(quorum - placed, 0)
     # Large pods are the hardest to fit, so they go first, unless there is a choice of leaving them out.
     pending.sort(key=_size, reverse=len(pending) == missing)
@@ -62,6 +65,13 @@ def _has_timed_out(cluster: Cluster, gang: Gang) -> bool:
     if spec and spec.timeout is not None and since is not None and cluster.now - since > spec.timeout:
         gang.remember(backoff_until=cluster.now + BACKOFF_AFTER_TIMEOUT)
     return cluster.now < gang.memory.backoff_until
+
+
+def _stands_back(cluster: Cluster, gang: Gang) -> bool:
+    """Once its Bindings have been refused for a while, others get a turn at its room. Not if it is half bound."""
+    first, last = gang.memory.failures or (0, 0)
+    is_half_bound = gang.memory.bound > 0 and not gang.memory.admitted
+    return last - first > REFUSALS_BORNE and cluster.now < last + BACKOFF_AFTER_REFUSAL and not is_half_bound
 
 
 def _size(pod: Pod) -> tuple[list[int], int, int]:

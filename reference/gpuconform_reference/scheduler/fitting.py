@@ -25,6 +25,9 @@ def fit(cluster: Cluster, pod: Pod, node: Node, free: Callable[[str], int]) -> P
     for name, amount in pod.requests.items():
         if amount > free(name):
             return f"too little {name} is free"
+    for name in pod.ports:
+        if free(name) < 0:
+            return f"the {name} is taken"
     if not affinity.selects(pod.selector, node.labels):
         return "the node selector does not match"
     if not affinity.allows(pod.affinity, node.name, node.labels):

@@ -30,6 +30,7 @@ class GangState(Enum):
     NO_ROOM = "there is not enough room"
     HOLDING = "waiting for terminating pods to free their room"
     TIMED_OUT = "the wait for room timed out, and will be tried again"
+    REFUSED = "its Bindings are being refused, and will be tried again"
     ADMITTED = "the gang is admitted"
     REFILLED = "the pod joins a running gang"
 

@@ -49,7 +49,8 @@ class Assignment(NamedTuple):
 
     @property
     def charge(self) -> Amounts:
-        return self.pod.requests | cards.charge(self.pod.ask, self.decision) if self.decision else self.pod.requests
+        on_cards = cards.charge(self.pod.ask, self.decision) if self.decision else {}
+        return self.pod.requests | self.pod.ports | on_cards
 
 
 class NodeInfo:

@@ -34,6 +34,8 @@ class Pod(NamedTuple):
     priority: int
     preempts: bool
     requests: Amounts
+    ports: Amounts
+    """Its host ports, each as one of a resource that no node lists."""
     containers: list[tuple[Role, Amounts]]
     ask: cards.Ask
     selector: dict[str, str]
@@ -120,6 +122,7 @@ def pod(obj: Obj, settings: Settings) -> Pod:
         priority=spec.get("priority", 0),
         preempts=spec.get("preemptionPolicy") != "Never",
         requests={name: amount for name, amount in requests.items() if amount and name not in settings.shares.unlisted},
+        ports=_host_ports(spec),
         containers=containers,
         ask=ask,
         selector=spec.get("nodeSelector", {}),
@@ -134,6 +137,13 @@ def pod(obj: Obj, settings: Settings) -> Pod:
         nominated=dig(obj, "status", "nominatedNodeName") or "",
         message=scheduled.get("message", ""),
     )
+
+
+def _host_ports(spec: Obj) -> Amounts:
+    """Whatever the address: two pods that could share a port on different ones are kept apart."""
+    lasting = spec["containers"] + [each for each in spec.get("initContainers", ()) if each.get("restartPolicy")]
+    ports = (port for container in lasting for port in container.get("ports", ()) if port.get("hostPort"))
+    return {f"{port.get('protocol', 'TCP')} port {port['hostPort']}": 1 for port in ports}
 
 
 def node(obj: Obj, settings: Settings) -> Node:

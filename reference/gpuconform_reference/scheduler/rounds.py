@@ -55,5 +55,5 @@ def _note_attempt(cluster: Cluster, gang: Gang, state: GangState) -> None:
         holding_since=(gang.memory.holding_since or cluster.now) if holds else None,
         reclaiming=gang.memory.reclaiming and bool(nominations),
     )
-    if not holds and removal.is_half_admitted(cluster, gang):
+    if not holds and state is not GangState.REFUSED and removal.is_half_admitted(cluster, gang):
         removal.note_failure(cluster, gang)

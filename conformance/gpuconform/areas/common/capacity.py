@@ -1,4 +1,4 @@
-"""The check that no bind overcommits a node."""
+"""The kubelet's admission, as a check of every bind: the pod has room on its node, and may be there."""
 
 import collections
 
@@ -8,6 +8,7 @@ from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.devices.admission import is_extended
 from gpuconform_fixtures.objects import allocatable_of, name_of, node_of, requests_of, uid_of
+from gpuconform_fixtures.placement import kubelets_objection
 from gpuconform_fixtures.state import Change
 
 
@@ -28,6 +29,17 @@ def no_node_is_overcommitted(view: View, change: Change) -> Seen | None:
     return None
 
 
+def no_pod_is_misplaced(view: View, change: Change) -> Seen | None:
+    pod = change.new
+    if not (change.is_bind and change.old) or uid_of(pod) in view.planted:
+        return None
+    others = [each for each in view.known_pods_on(node_of(pod)) if uid_of(each) != uid_of(pod)]
+    objections = (kubelets_objection(node, pod, others) for node in reversed(view.node_views(node_of(pod))))
+    if (newest := next(objections, "")) and all(objections):
+        return seen(True, f"pod {name_of(pod)} was bound to {node_of(pod)}, though {newest}", pod, node_of(pod))
+    return None
+
+
 def _is_listed_nowhere(view: View, resource: str) -> bool:
     """A kubelet drops such an extended resource before admission. A webhook may have added it for the scheduler."""
     nodes = (node for name in view.node_names() for node in view.node_views(name))
@@ -35,7 +47,11 @@ def _is_listed_nowhere(view: View, resource: str) -> bool:
 
 
 def _requests(view: View, pod: Obj) -> collections.Counter[str]:
-    known: dict[str, collections.Counter[str]] = view.memo.setdefault("requests", {})
-    if uid_of(pod) not in known:
-        known[uid_of(pod)] = requests_of(pod)
-    return known[uid_of(pod)]
+    """A pod that was resized counts with the least of its sizes, since a scheduler may know any one of them."""
+    known: dict[str, tuple[object, collections.Counter[str]]] = view.memo.setdefault("requests", {})
+    uid, generation = uid_of(pod), pod["metadata"].get("generation")
+    if uid not in known:
+        known[uid] = generation, requests_of(pod)
+    elif known[uid][0] != generation:
+        known[uid] = generation, known[uid][1] & requests_of(pod)
+    return known[uid][1]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 
-from gpuconform.areas.common.capacity import no_node_is_overcommitted
+from gpuconform.areas.common.capacity import no_node_is_overcommitted, no_pod_is_misplaced
 from gpuconform.areas.common.starter import SCHEDULER_PROCESS
 from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.fixture import Gangs
@@ -31,6 +31,7 @@ class GangArea(Area):
     implied_roles = ("scheduler",)
     invariants = (
         Invariant("GANG-07", no_node_is_overcommitted),
+        Invariant("GANG-31", no_pod_is_misplaced),
         *work_invariants("GANG-02", "GANG-10", "GANG-11", "GANG-13"),
         *work_invariants("TXN-01", "TXN-04", "TXN-05", "TXN-06", "TXN-07", "TXN-08"),
     )

@@ -70,6 +70,12 @@ class Gangs(Fixture):
         self.objects.queues.update()
         return nodes
 
+    def add_node(self, allocatable: Mapping[str, int | str], capacity: Mapping[str, int | str] = {}) -> Obj:
+        """With these amounts, and ample GPUs if it names none. Its capacity is the same unless it is given."""
+        status = {"allocatable": allocatable, "capacity": {**allocatable, **capacity}}
+        amounts = {key: {name: str(amount) for name, amount in each.items()} for key, each in status.items()}
+        return self.add_room([16], patch={"status": amounts})[0]
+
     def add_ample_room(self, gpus: Sequence[int]) -> list[Obj]:
         """For a scenario in which no pod ever waits for room, so that probes can ask for GPUs too."""
         self._offer_gpu_probes(is_harmless=True)
@@ -143,6 +149,17 @@ class Gangs(Fixture):
         """Returns when the implementation has had its turn at everything submitted, and has gone quiet."""
         self.world.settle()
         self.world.wait_for_quiet()
+
+    def keep_waiting(self, pods: Gang) -> None:
+        """None of them has a place, so none is bound. They are then deleted. A control has to follow."""
+        with self.world.never(pods.has_bound(1)):
+            self.world.settle()
+        pods.delete()
+
+    def need_admission_by_binding(self) -> None:
+        """One that admits by a gate promises quota, and leaves the pods to a scheduler that knows nothing of that."""
+        if self.dialect.gate:
+            self.world.unsupported("The gang dialect admits by lifting a gate, which promises quota and not a bind.")
 
     def need_timeout(self) -> None:
         if not short_timeout_of(self.world.target):

@@ -12,6 +12,7 @@ from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import NODE, Obj
 from gpuconform_fixtures.objects import allocatable_of, labels_of, name_of, requests_of, uid_of
+from gpuconform_fixtures.placement import may_be_scheduled
 
 Frees = Callable[[Obj], object]
 """Says of a bound pod that its room counts as free."""
@@ -38,14 +39,7 @@ def believable_room(view: View, pod: Obj, frees: Frees) -> int:
 
 
 def admits(node: Obj, pod: Obj) -> bool:
-    """Knows only the selectors, taints and tolerations that the kit writes."""
-    spec = node.get("spec") or {}
-    tolerated = {each.get("key") for each in pod["spec"].get("tolerations", ())}
-    return (
-        pod["spec"].get("nodeSelector", {}).items() <= labels_of(node).items()
-        and not spec.get("unschedulable")
-        and all(taint["key"] in tolerated for taint in spec.get("taints") or ())
-    )
+    return may_be_scheduled(node, pod)
 
 
 def asks_of(view: View, pod: Obj) -> collections.Counter[str]:

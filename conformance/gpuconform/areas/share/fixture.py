@@ -118,20 +118,20 @@ class Shares(Fixture):
 
     # Nodes
 
-    def add_node(self, *sizes: int, name: str = "") -> CardNode:
-        """A node with one card of each size."""
+    def add_node(self, *sizes: int, name: str = "", unit: int = 0) -> CardNode:
+        """A node with one card of each size. With `unit`, the sizes are in so many MiB."""
         if len(set(sizes)) > 1 and not self.dialect.lists_cards:
             self.world.unsupported("The dialect cannot publish cards of different sizes.")
         self.offer_probes()
-        return self._add_node(sizes, name or f"gpu{next(self._node_serial)}")
+        return self._add_node([size * (unit or self.unit) for size in sizes], name or f"gpu{next(self._node_serial)}")
 
     def offer_probes(self) -> None:
         """From now on a probe asks for a share, on a card of its own."""
         limits = self.dialect.limits(self.ask(10))
-        self._probes.offer(Shares, GpuPath(limits, lambda **node: self._add_node([16] * ROOM, **node).obj))
+        self._probes.offer(Shares, GpuPath(limits, lambda **node: self._add_node([16 * self.unit] * ROOM, **node).obj))
 
-    def _add_node(self, sizes: Sequence[int], name: str, labels: Mapping[str, str] = {}) -> CardNode:
-        cards = make_cards(self.world.stage.name(name), (size * self.unit for size in sizes))
+    def _add_node(self, mibs: Sequence[int], name: str, labels: Mapping[str, str] = {}) -> CardNode:
+        cards = make_cards(self.world.stage.name(name), mibs)
         node = self.world.nodes.add(name=name, labels=labels, patch=self.dialect.publish(cards))
         self.world.kubelet.hooks[name_of(node)] = self._acknowledge
         return CardNode(node, cards)

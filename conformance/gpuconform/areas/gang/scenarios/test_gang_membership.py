@@ -1,8 +1,9 @@
 """Who counts towards a quorum, and what happens to a gang as members come and go."""
 
 from gpuconform import requirement
-from gpuconform.areas.common.pods import is_evicted
+from gpuconform.areas.common.pods import is_evicted, is_gone
 from gpuconform.areas.gang.fixture import Gangs, rollback_grace_of, short_timeout_of
+from gpuconform.areas.gang.gang import GATED
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
 
@@ -161,3 +162,72 @@ def test_new_members_wait_for_a_raised_minimum(world: World, gangs: Gangs) -> No
         gang.add(2)
     gangs.add_room([1])
     gangs.control(gang)
+
+
+@requirement("GANG-33")
+def test_gang_waits_for_a_gated_member(world: World, gangs: Gangs) -> None:
+    gangs.need_admission_by_binding()
+    gangs.add_ample_room([2])
+    world.settle()
+    gang = gangs.declare(2)
+    with world.never(gang.has_admitted_member):
+        [gated] = gang.add(patch=GATED)
+        gang.add()
+    gang.lift_gate(gated)
+    gangs.control(gang)
+
+
+@requirement("GANG-35")
+def test_replacement_does_not_count_a_bound_member_that_is_terminating(world: World, gangs: Gangs) -> None:
+    gangs.need_admission_by_binding()
+    gangs.add_room([2])
+    world.settle()
+    gang = gangs.submit(size=2)
+    gangs.running(gang)
+    slow, quick = gang.members
+    with world.kubelet.lingering(slow):
+        gang.delete_member(slow)
+        gang.delete_member(quick)
+        world.given(is_gone(quick))
+        world.settle()
+        with world.never(gang.has_admitted(1)):
+            gang.add()
+    gang.add()
+    gangs.control(gang)
+
+
+@requirement("GANG-36")
+def test_replacement_does_not_count_members_that_have_failed(world: World, gangs: Gangs) -> None:
+    gangs.need_admission_by_binding()
+    gangs.add_ample_room([2])
+    world.settle()
+    gang = gangs.submit(size=2)
+    gangs.running(gang)
+    for pod in gang.members:
+        world.kubelet.finish(pod, "Failed")
+    world.settle()
+    with world.never(gang.has_admitted(1)):
+        gang.add()
+    gang.add()
+    gangs.control(gang)
+
+
+@requirement("GANG-40", cases={"more-members": (4, 1), "larger-members": (2, 2)})
+def test_gang_that_takes_an_earlier_ones_names_inherits_nothing(
+    world: World, gangs: Gangs, case: tuple[int, int]
+) -> None:
+    """The new group object is known before its pods come, or they could fairly be taken for the old one's."""
+    size, gpus = case
+    gangs.add_room([3])
+    world.settle()
+    old = gangs.submit(size=2, name="job")
+    gangs.running(old)
+    pods = list(old.members)
+    old.delete()
+    world.given(all_of(*map(is_gone, pods)))
+    new = gangs.declare(size, gpus=gpus, name="job")
+    gangs.let_it_try()
+    with world.never(new.has_admitted(1)):
+        new.add(size)
+    gangs.add_room([gpus])
+    gangs.eventually(new.is_admitted)

@@ -6,6 +6,7 @@ from gpuconform.areas.gang.gang import Gang
 from gpuconform.config.target import Target
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
+from gpuconform_fixtures.objects import name_of
 
 
 @requirement("GANG-27", needs=["restart"])
@@ -20,6 +21,49 @@ def test_scheduler_starts_on_a_cluster_that_has_nodes_and_pods(world: World, gan
         world.settle()
     too_large.delete()
     gangs.eventually(gangs.submit(size=3).is_admitted, extra=world.timing.startup)
+
+
+@requirement("GANG-41", needs=["restart"])
+def test_waiting_gang_waits_through_a_restart_and_is_then_admitted(world: World, gangs: Gangs) -> None:
+    gangs.add_room([2])
+    world.settle()
+    gang = gangs.submit(size=3)
+    gangs.let_it_try()
+    with world.never(gang.has_admitted_member):
+        world.restart("scheduler")
+        world.settle()
+    gangs.add_room([1])
+    gangs.eventually(gang.is_admitted, extra=world.timing.startup * world.probes_may_block)
+
+
+@requirement("GANG-41", needs=["restart"], outlasts=rollback_grace_of)
+def test_running_gang_keeps_its_members_and_its_room_through_a_restart(world: World, gangs: Gangs) -> None:
+    world.need_wait(gangs.rollback_grace, "the grace before a rollback")
+    gangs.add_room([2, 1])
+    world.settle()
+    gang = gangs.submit(size=3)
+    gangs.running(gang)
+    rival = gangs.singles(1, name="rival")
+    with world.never(gang.has_evicted_member | rival.has_bound(1)):
+        world.restart("scheduler")
+        world.settle()
+        world.outlast(gangs.rollback_grace, "the grace before a rollback")
+        world.settle()
+    gangs.add_room([1])
+    gangs.control(rival)
+
+
+@requirement("TXN-25", needs=["restart"])
+def test_gang_that_a_crash_left_half_bound_ends_whole_or_removed(world: World, gangs: Gangs) -> None:
+    """The kit sends the first two Bindings itself, so the crash comes at the same point for every scheduler."""
+    gangs.need_admission_by_binding()
+    gang = gangs.submit(size=4)
+    gangs.let_it_try()
+    with world.stopped("scheduler"):
+        for node, pod in zip(gangs.add_room([2, 2]), gang.members, strict=False):
+            world.stage.bind(pod, name_of(node))
+    removed = gang.has_evicted_member & ~gang.has_bound(1)
+    gangs.eventually(gang.has_bound(4) | removed, extra=world.timing.startup + gangs.rollback_grace)
 
 
 def left_alone_for(world: World) -> float:

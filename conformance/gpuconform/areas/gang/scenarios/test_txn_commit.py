@@ -1,5 +1,7 @@
 """A placement that fails leaves nothing behind, and one that is cut short is finished or undone."""
 
+import contextlib
+
 from gpuconform import requirement
 from gpuconform.areas.gang.fixture import Gangs, rollback_grace_of
 from gpuconform.engine.world import World
@@ -74,3 +76,18 @@ def test_gang_with_a_member_that_can_never_bind_is_rolled_back(world: World, gan
             gangs.control(gangs.submit(size=4))
             return
     world.unsupported("The target binds no member of a gang while one is refused, so it has nothing to roll back.")
+
+
+@requirement("TXN-19", cases={"pod": 1, "gang": 2})
+def test_work_that_is_refused_for_good_does_not_keep_its_room(world: World, gangs: Gangs, case: int) -> None:
+    gangs.need_admission_by_binding()
+    if world.probes_may_block:
+        world.unsupported("The target declares a strict queue order.")
+    gangs.add_room([case])
+    refused = gangs.declare(case, name="refused", alone=case == 1, short_timeout=True)
+    world.settle()
+    with contextlib.ExitStack() as refusals:
+        faults = [refusals.enter_context(world.refusing(refused.member(index), "bind")) for index in range(case)]
+        refused.add(case)
+        faults[0].await_hit()
+        gangs.eventually(gangs.singles(1, name="next", gpus=case).has_bound(1))

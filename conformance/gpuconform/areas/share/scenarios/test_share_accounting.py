@@ -181,6 +181,26 @@ def test_running_init_container_is_charged(world: World, shares: Shares) -> None
 
 
 @requirement("SHARE-25")
+def test_init_container_runs_beside_an_earlier_sidecar(world: World, shares: Shares) -> None:
+    """Where containers get cards of their own, the pod fits."""
+    shares.need_sharing()
+    node = shares.add_node(16, 16)
+    world.settle()
+    with world.never(node.is_overcommitted):
+        pod = shares.submit(shares.ask(6, "sidecar"), shares.ask(12, "init"), 2)
+    shares.remove(pod)
+    shares.control_with_a_new_node()
+
+
+@requirement("SHARE-50")
+def test_init_containers_do_not_add_up(world: World, shares: Shares) -> None:
+    shares.need_sharing(3)
+    shares.add_node(16)
+    world.settle()
+    world.eventually(is_bound(shares.submit(shares.ask(9, "init"), shares.ask(12, "init"), 7)))
+
+
+@requirement("SHARE-25")
 def test_sidecar_adds_to_the_app_containers(world: World, shares: Shares) -> None:
     shares.need_sharing()
     shares.add_node(16, 16, 16)
