@@ -1,0 +1,1 @@
+"""The bugs that may be read, and used to improve the kit."""
