@@ -17,18 +17,8 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-MODULES = (
-    "gangs",
-    "pods",
-    "memories",
-    "transactions",
-    "evictions",
-    "shares",
-    "releases",
-    "starts",
-    "handshakes",
-    "claims",
-)
+MODULES = ("gangs", "pods", "memories", "transactions", "evictions", "shares", "releases", "starts")
+MODULES += ("handshakes", "claims", "studied")
 PFNET, HAMI = "reference-pfnet", "reference-hami"
 
 

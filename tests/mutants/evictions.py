@@ -73,7 +73,7 @@ def spares_none_of_the_victims_that_it_went_through(original, self, info):
     return eviction and eviction._replace(victims=passed + eviction.victims)
 
 
-@mutant("TXN-24", neighbour="TXN-03", also=[leaks.keeps_leaks])
+@mutant("TXN-24", neighbour="TXN-03", also=[leaks.keeps_leaks], cases=("no_longer",))
 @replaces(Cluster.__init__)
 def ends_a_nomination_only_by_a_bind_to_that_node(original, self, snapshot, memory, settings):
     for gang in memory.gangs.values():
@@ -86,3 +86,9 @@ def ends_a_nomination_only_by_a_bind_to_that_node(original, self, snapshot, memo
         elif nodes[uid]:
             NOMINATED[uid] = ""
     original(self, snapshot, memory, settings)
+
+
+@mutant("SHARE-52", neighbour="SHARE-30")
+@replaces(victims.Search._may_add)
+def takes_one_victim_for_a_share(original, self, victim, picks):
+    return not (picks and self.pod.ask) and original(self, victim, picks)

@@ -3,10 +3,11 @@
 from gpuconform_reference import affinity, resources
 from gpuconform_reference.fields import parse_time
 from gpuconform_reference.informer import Informer
-from gpuconform_reference.scheduler import objects
+from gpuconform_reference.scheduler import admission, fitting, objects
 from gpuconform_reference.scheduler.cluster import Cluster
 from gpuconform_reference.scheduler.shell import Scheduler
 from mutants import HAMI, leaks, mutant, replaces
+from mutants.gangs import GPU, admit_unless_parked, commit_short_quorum
 
 FIRST_VERSIONS, GRACE_ENDS = {}, {}
 
@@ -196,3 +197,52 @@ def frees_room_only_when_a_running_pod_ends(original, self, old, new):
     original(self, old, new)
     if old.node and old.phase == "Pending" and new and new.finished:
         leaks.LEAKED[old.uid] = old.node, old.requests
+
+
+@mutant("GANG-44", neighbour="GANG-13", cases=("fits_nowhere",))
+@replaces(admission._attempt)
+def tries_the_first_member_for_all(original, cluster, gang, pods, needed):
+    first = min(pods, key=lambda pod: pod.name)
+
+    def is_like_the_first(rest):
+        return any(fitting.find(cluster, first, later=False) for _ in rest)
+
+    return commit_short_quorum(original, cluster, gang, pods, needed, seems_to_fit=is_like_the_first)
+
+
+@mutant("GANG-44", neighbour="GANG-13", cases=("asks_for_nothing",))
+@replaces(admission.admit)
+def backfills_pods_that_ask_for_nothing(original, cluster, gang):
+    state = original(cluster, gang)
+    for pod in cluster.pending(gang):
+        if pod.requests.keys() == {"pods"}:
+            admission._attempt(cluster, gang, [pod], 1)
+    return state
+
+
+@mutant("GANG-45", neighbour="GANG-09")
+@replaces(fitting.find)
+def skips_pods_of_a_size_that_has_found_no_node(original, cluster, pod, *, later):
+    failed, size = vars(cluster).setdefault("failed_sizes", []), (later, pod.requests)
+    placement = None if size in failed else original(cluster, pod, later=later)
+    failed += [size] * (placement is None and GPU in pod.requests)
+    return placement
+
+
+@mutant("GANG-46", neighbour="GANG-03")
+@replaces(admission.admit)
+def no_update_of_a_node_wakes_a_gpu_pod(original, cluster, gang):
+    def something_came_or_went(before, after):
+        def known(each):
+            return each.ledger.nodes.keys(), {pod.uid for pod in each.snapshot.pods if GPU in pod.requests}
+
+        return known(before) != known(after) or GPU not in gang.members[0].requests
+
+    return admit_unless_parked(original, cluster, gang, wakes=something_came_or_went)
+
+
+@mutant("SHARE-53", neighbour="SHARE-04")
+@replaces(objects.pod)
+def checks_only_the_cards_of_a_pod_with_a_share(original, obj, settings):
+    pod = original(obj, settings)
+    return counting(pod, lambda name: "/" in name) if pod.ask else pod

@@ -58,7 +58,8 @@ def test_replacement_fits_what_it_replaces(replacement, monkeypatch):
 
 def test_every_mutant_has_a_name_of_its_own():
     """A second function of one name would hide the first from the launcher."""
-    assert {each for mutant in all_mutants() for each in mutant.replacements} <= set(all_replacements())
+    replacements = [each for mutant in all_mutants() for each in mutant.replacements]
+    assert [each.name for each in replacements if pkgutil.resolve_name(each.name) is not each] == []
 
 
 def test_replacements_wrap_each_other_and_reach_names_that_were_imported(monkeypatch):

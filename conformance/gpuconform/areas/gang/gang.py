@@ -119,9 +119,13 @@ class Gang:
         """Deletes the members, and what the kit or the implementation made for the gang."""
         for pod in self.members:
             self.delete_member(pod)
+        self.delete_group()
+        self._objects.delete_companion(*self._who)
+
+    def delete_group(self) -> None:
         if self.group:
             self._world.stage.delete(self.group)
-        self._objects.delete_companion(*self._who)
+        self.group = None
 
     def _sized(self, quorum: int) -> Shape:
         return replace(self.shape, quorum=quorum or self.shape.quorum)

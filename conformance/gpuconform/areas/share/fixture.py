@@ -229,14 +229,14 @@ class Shares(Fixture):
             self.world.stage.delete(pod, grace=0 if force else None)
         self.world.given(all_of(*map(is_gone, pods)))
 
-    def plant(self, node: CardNode, card: int, *containers: Amount, decision: str | None = None) -> Obj:
+    def plant(self, node: CardNode, card: int, *containers: Amount, decision: str | None = None, name: str = "") -> Obj:
         """A pod that the kit binds to a card, already acknowledged. `decision` replaces the text that names it."""
         request, dialect = self.request(*containers), self.dialect
         metadata = dialect.decide(request, place(request, node.cards[card:]), node=node.name, at=datetime.now(UTC))
         annotations = merge_patch(metadata, dialect.acknowledge(request))["annotations"]
         if decision is not None:
             annotations[dialect.decision.cards] = decision
-        pod = self.pod(*containers, patch={"metadata": {"labels": metadata["labels"]}})
+        pod = self.pod(*containers, name=name, patch={"metadata": {"labels": metadata["labels"]}})
         return self.world.plant(pod, node.obj, annotations)
 
     def control(self, pod: Obj) -> None:

@@ -231,3 +231,36 @@ def test_gang_that_takes_an_earlier_ones_names_inherits_nothing(
         new.add(size)
     gangs.add_room([gpus])
     gangs.eventually(new.is_admitted)
+
+
+@requirement("GANG-42")
+def test_waiting_gang_is_admitted_when_its_minimum_is_lowered(world: World, gangs: Gangs) -> None:
+    """A node is added afterwards, too small for the old minimum, for a scheduler that only room wakes."""
+    gangs.add_room([1])
+    world.settle()
+    gang = gangs.submit(size=3)
+    gangs.let_it_try()
+    gang.resize(2)
+    gangs.let_it_try()
+    gangs.add_room([1])
+    gangs.eventually(gang.is_admitted)
+
+
+@requirement("GANG-43")
+def test_room_of_members_that_outlive_their_group_object_is_held_and_then_freed(world: World, gangs: Gangs) -> None:
+    if not gangs.dialect.group:
+        world.unsupported("The gang dialect has no group object.")
+    gangs.add_room([2])
+    world.settle()
+    gang = gangs.submit(size=2)
+    gangs.running(gang)
+    members = list(gang.members)
+    gang.delete_group()
+    gangs.let_it_try()
+    with world.kubelet.lingering():
+        for pod in members:
+            gang.delete_member(pod)
+        gangs.keep_waiting(gangs.singles(1, name="meanwhile"))
+    world.given(all_of(*map(is_gone, members)))
+    world.settle()
+    gangs.eventually(gangs.submit(size=2).is_admitted)

@@ -35,8 +35,7 @@ def test_gang_larger_than_the_cluster_reclaims_nothing(world: World, gangs: Gang
 
 @requirement("TXN-13")
 def test_gang_within_its_share_that_fits_no_nodes_reclaims_nothing(world: World, gangs: Gangs) -> None:
-    if not gangs.claims("node-fit"):
-        world.unsupported("The target does not claim the feature node-fit.")
+    gangs.need("node-fit")
     rack = {"gpuconform.io/rack": "chosen"}
     gangs.add_room([1], labels=rack)
     gangs.add_room([5])
@@ -46,6 +45,16 @@ def test_gang_within_its_share_that_fits_no_nodes_reclaims_nothing(world: World,
         gang = gangs.submit(size=2, patch={"spec": {"nodeSelector": rack}})
     gang.delete()
     gangs.control(gangs.submit(size=2))
+
+
+@requirement("TXN-26")
+def test_pod_reclaims_only_on_the_node_that_it_takes(world: World, gangs: Gangs) -> None:
+    """Nodes that are too small come first, whichever way a scheduler goes through them."""
+    gangs.need("node-fit")
+    borrowers = another_queue_takes_everything(gangs, [1, 2, 1])
+    with world.never(borrowers.has_evicted(3)):
+        world.given(gangs.singles(1, gpus=2).has_bound(1), extra=gangs.bearable_hold)
+    gangs.control_with_a_new_pod()
 
 
 @requirement("TXN-17", outlasts=lambda target: target.timing.deadline)

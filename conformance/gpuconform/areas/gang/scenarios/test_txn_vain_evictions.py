@@ -152,3 +152,19 @@ def test_room_that_a_preemptor_no_longer_needs_is_free(world: World, gangs: Gang
     world.given(is_gone(victims.members[0]))
     world.settle()
     gangs.eventually(gangs.singles(1, name="next", priority=LOW).has_bound(1))
+
+
+@requirement("TXN-24")
+def test_preemptor_that_is_deleted_before_its_nomination_is_written_holds_nothing(world: World, gangs: Gangs) -> None:
+    gangs.need("nomination")
+    victims = nodes_full_of_victims(gangs, [1])
+    preemptor = gangs.declare(1, name="preemptor", priority=HIGH, alone=True)
+    with world.kubelet.lingering(), world.refusing(preemptor.member(0), "status") as fault:
+        preemptor.add()
+        fault.await_hit()
+        preemptor.delete()
+    pods = list(victims.members)
+    victims.delete()
+    world.given(is_gone(pods[0]))
+    world.settle()
+    gangs.eventually(gangs.singles(1, name="next", priority=LOW).has_bound(1))

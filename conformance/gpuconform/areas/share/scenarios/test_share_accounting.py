@@ -9,6 +9,7 @@ from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import Ask
 from gpuconform.areas.share.fixture import ARRIVALS, CardNode, Shares, are_bound, are_decided, uids
 from gpuconform.engine.world import World
+from gpuconform_fixtures.objects import merge_patch
 
 
 def only_the_free_cards_are_given(world: World, shares: Shares, node: CardNode, *, free: int) -> None:
@@ -208,3 +209,20 @@ def test_sidecar_adds_to_the_app_containers(world: World, shares: Shares) -> Non
     shares.hold(11, 11)
     shares.started(shares.submit(shares.ask(8, "sidecar"), 8))
     has_to_wait(world, shares, 6)
+
+
+@requirement("SHARE-53", cases={"running": False, "terminating": True})
+def test_share_waits_for_the_cpu_that_another_pod_holds(world: World, shares: Shares, case: bool) -> None:
+    node, cpu = shares.add_node(16), {"cpu": "6"}
+    world.nodes.set_resources(node.obj, {"cpu": 10})
+    holder = world.plant(world.pod("holder", cpu), node.obj)
+    unsent = shares.pod(10)
+    unsent["spec"]["containers"][0] = merge_patch(unsent["spec"]["containers"][0], {"resources": {"limits": cpu}})
+    with world.kubelet.lingering(holder):
+        if case:
+            world.stage.delete(holder)
+        world.settle()
+        pod = world.submit(unsent)
+        with world.never(is_bound(pod)):
+            world.settle()
+    shares.control_with_a_new_node(pod)

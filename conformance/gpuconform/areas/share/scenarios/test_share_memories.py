@@ -44,6 +44,30 @@ def test_node_that_returns_has_its_cards_and_their_holders(world: World, shares:
     exactly_the_free_cards_are_given(world, shares, node, free=2)
 
 
+@requirement("SHARE-47")
+def test_holder_that_is_known_before_its_nodes_cards_is_charged(world: World, shares: Shares) -> None:
+    """As for a scheduler that starts while the node's device plugin does."""
+    bare = shares.add_node()
+    node = CardNode(bare.obj, make_cards(bare.name, [16 * shares.unit] * 3))
+    shares.plant(node, 0, 10)
+    world.settle()
+    shares.republish(node, node.cards)
+    exactly_the_free_cards_are_given(world, shares, node, free=2)
+
+
+@requirement("SHARE-51", proxy=True)
+def test_pod_that_a_namesake_replaced_unseen_holds_nothing(world: World, shares: Shares) -> None:
+    """Only the new list shows that the pod of this name is another one, on another card."""
+    node = shares.add_node(16, 16, 16)
+    world.settle()
+    old = shares.plant(node, 0, 10, name="holder")
+    world.settle()
+    with world.breaking("pods"):
+        shares.remove(old, force=True)
+        shares.plant(node, 1, 10, name="holder")
+    exactly_the_free_cards_are_given(world, shares, node, free=2)
+
+
 @requirement("SHARE-48")
 def test_card_that_is_added_is_given(world: World, shares: Shares) -> None:
     node = shares.add_node(16)

@@ -1,0 +1,83 @@
+"""What is true of one pod is not true of another that looks like it, nor of the same pod after a change."""
+
+from collections.abc import Callable
+
+from gpuconform import requirement
+from gpuconform.areas.common import outages
+from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.areas.gang.scenarios.test_pod_places import Outage, without_gpus
+from gpuconform.engine.world import World
+from gpuconform_clusters.kinds import Obj
+
+RACK = {"gpuconform.io/rack": "chosen"}
+
+
+def selects_a_rack(world: World) -> Obj:
+    return {"spec": {"nodeSelector": RACK}}
+
+
+def is_larger(world: World) -> Obj:
+    return {"spec": {"containers": [world.container("main", {world.gpu_resource: 3})]}}
+
+
+ODD_ONES: dict[str, Callable[[World], Obj]] = {"selects-a-rack": selects_a_rack, "is-larger": is_larger}
+
+
+@requirement("GANG-44", cases=ODD_ONES)
+def test_gang_with_one_member_that_fits_nowhere_binds_nobody(
+    world: World, gangs: Gangs, case: Callable[[World], Obj]
+) -> None:
+    """That member is neither the first nor the last, and the nodes have enough GPUs together."""
+    gangs.add_room([2, 2, 2])
+    world.settle()
+    gang = gangs.declare(3)
+    with world.never(gang.has_admitted_member):
+        for patch in (None, case(world), None):
+            gang.add(patch=patch)
+    gangs.add_room([5], labels=RACK)
+    gangs.control(gang)
+
+
+@requirement("GANG-44")
+def test_member_that_asks_for_nothing_waits_with_its_gang(world: World, gangs: Gangs) -> None:
+    gangs.add_room([1])
+    world.settle()
+    gang = gangs.declare(3)
+    launcher = {key: value for key, value in world.container("main").items() if key != "resources"}
+    with world.never(gang.has_admitted_member):
+        gang.add(2)
+        with world.if_allowed("a pod that asks for nothing"):
+            gang.add(patch={"spec": {"containers": [launcher]}})
+    gangs.add_room([1])
+    gangs.control(gang)
+
+
+@requirement("GANG-45")
+def test_pod_that_fits_nowhere_does_not_hold_up_one_of_its_size(world: World, gangs: Gangs) -> None:
+    gangs.need_admission_by_binding()
+    gangs.need_no_strict_queue()
+    gangs.add_room([1])
+    world.settle()
+    gangs.singles(1, name="choosy", patch=selects_a_rack(world))
+    gangs.let_it_try()
+    world.eventually(gangs.singles(1).has_bound(1))
+
+
+OPENINGS: dict[str, Outage] = {
+    "uncordoned": outages.cordoned,
+    "untainted": outages.tainted,
+    "labelled": outages.deselected,
+    "gpus-appear": without_gpus,
+}
+
+
+@requirement("GANG-46", cases=OPENINGS)
+def test_change_of_a_node_wakes_a_waiting_pod(world: World, gangs: Gangs, case: Outage) -> None:
+    [node] = gangs.add_room([1])
+    with case(world, node):
+        world.settle()
+        pod = gangs.singles(1)
+        gangs.let_it_try()
+        world.given(~pod.has_bound(1))
+    gangs.objects.queues.update()
+    world.eventually(pod.has_bound(1))

@@ -1,0 +1,28 @@
+"""The studied ones of the reported bugs, each as a mutant of the requirement that catches it."""
+
+from mutants import mutant
+from reported import studied_bugs
+
+_BUGS = {bug.name: bug for bug in studied_bugs()}
+
+
+def catches(requirement, name, **fields):
+    *also, last = _BUGS[name].replacements
+    mutant(requirement, also=also, target=_BUGS[name].target, **fields)(last)
+
+
+catches("GANG-39", "misses_a_cordon", neighbour="GANG-13", cases=("cordoned",))
+catches("GANG-39", "forgets_the_pods_of_a_node_that_is_made_again", neighbour="GANG-13", cases=("unregistered",))
+catches("GANG-42", "keeps_a_groups_first_spec", neighbour="GANG-16")
+catches("GANG-43", "crashes_when_a_member_outlives_its_group", neighbour="GANG-18", crashes=True)
+catches("TXN-24", "holds_room_for_a_preemptor_deleted_in_mid_attempt", neighbour="TXN-14", cases=("nomination",))
+catches("TXN-26", "reclaims_on_nodes_that_it_then_passes_over", neighbour="TXN-12")
+catches("TXN-27", "spares_the_lowest_victim_first", neighbour="TXN-09")
+catches("TXN-28", "leaves_a_spared_victim_marked_as_going", neighbour="TXN-03")
+catches("TXN-29", "takes_from_an_elastic_gang_only_once", neighbour="TXN-03")
+catches("TXN-29", "crashes_on_reclaiming_fewer_than_a_gangs_minimum", neighbour="TXN-12", cases=("[rec",), crashes=True)
+catches("SHARE-21", "counts_up_to_the_number_of_healthy_cards", neighbour="SHARE-04")
+catches("SHARE-47", "drops_the_share_of_a_pod_seen_before_its_nodes_cards", neighbour="SHARE-14", cases=("known_bef",))
+catches("SHARE-51", "keeps_a_pod_whose_name_was_taken_over_unseen", neighbour="SHARE-33")
+catches("SHARE-52", "sees_no_card_freed_by_evicting_memory_shares", neighbour="SHARE-30", cases=("whole-card",))
+catches("SHARE-53", "gives_a_share_the_cpu_of_terminating_pods", neighbour="SHARE-10", cases=("terminating",))
