@@ -220,7 +220,7 @@ def backfills_pods_that_ask_for_nothing(original, cluster, gang):
     return state
 
 
-@mutant("GANG-45", neighbour="GANG-09")
+@mutant("GANG-45", neighbour="GANG-02")
 @replaces(fitting.find)
 def skips_pods_of_a_size_that_has_found_no_node(original, cluster, pod, *, later):
     failed, size = vars(cluster).setdefault("failed_sizes", []), (later, pod.requests)

@@ -231,13 +231,20 @@ class Shares(Fixture):
 
     def plant(self, node: CardNode, card: int, *containers: Amount, decision: str | None = None, name: str = "") -> Obj:
         """A pod that the kit binds to a card, already acknowledged. `decision` replaces the text that names it."""
-        request, dialect = self.request(*containers), self.dialect
-        metadata = dialect.decide(request, place(request, node.cards[card:]), node=node.name, at=datetime.now(UTC))
-        annotations = merge_patch(metadata, dialect.acknowledge(request))["annotations"]
-        if decision is not None:
-            annotations[dialect.decision.cards] = decision
+        metadata = self._decided(node, card, self.request(*containers))
+        annotations = metadata["annotations"] | ({} if decision is None else {self.dialect.decision.cards: decision})
         pod = self.pod(*containers, name=name, patch={"metadata": {"labels": metadata["labels"]}})
         return self.world.plant(pod, node.obj, annotations)
+
+    def create_on(self, node: CardNode, card: int, amount: Amount) -> Obj:
+        """As `plant`, but the pod is bound when it is first seen, as in a list."""
+        spec = {"schedulerName": "gpuconform-nobody", "nodeName": node.name}
+        metadata = self._decided(node, card, self.request(amount))
+        return self.world.stage.create(self.pod(amount, patch={"metadata": metadata, "spec": spec}))
+
+    def _decided(self, node: CardNode, card: int, request: Request) -> Obj:
+        metadata = self.dialect.decide(request, place(request, node.cards[card:]), node=node.name, at=datetime.now(UTC))
+        return merge_patch(metadata, self.dialect.acknowledge(request))
 
     def control(self, pod: Obj) -> None:
         """The pod that had to wait has room now, so it is bound. Failing that, one just like it is."""

@@ -49,7 +49,7 @@ def test_holder_that_is_known_before_its_nodes_cards_is_charged(world: World, sh
     """As for a scheduler that starts while the node's device plugin does."""
     bare = shares.add_node()
     node = CardNode(bare.obj, make_cards(bare.name, [16 * shares.unit] * 3))
-    shares.plant(node, 0, 10)
+    shares.create_on(node, 0, 10)
     world.settle()
     shares.republish(node, node.cards)
     exactly_the_free_cards_are_given(world, shares, node, free=2)
