@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gpuconform.engine.registry import requirements
+
 HEAD = 'name = "x"\n[gang]\ndialect = "coscheduling"\nfeatures = ["member-quorum", "preemption"]\n'
 
 
@@ -29,7 +31,7 @@ def verdicts_in(folder):
 
 def test_list_has_every_requirement(cli):
     listed = json.loads(cli("list", "--json").stdout)
-    assert len({each["id"] for each in listed}) == 155
+    assert [each["id"] for each in listed] == list(requirements())
     assert all(each["level"] in ("MUST", "SHOULD") and each["feature"] and each["summary"] for each in listed)
 
 

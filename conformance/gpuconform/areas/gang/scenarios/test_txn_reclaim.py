@@ -57,6 +57,20 @@ def test_pod_reclaims_only_on_the_node_that_it_takes(world: World, gangs: Gangs)
     gangs.control_with_a_new_pod()
 
 
+@requirement("TXN-26")
+def test_pod_reclaims_only_what_is_not_idle(world: World, gangs: Gangs) -> None:
+    """Its queue also has a pod that fits nowhere, so the shares alone would allow a second eviction."""
+    gangs.need("node-fit")
+    gangs.need_no_strict_queue()
+    gangs.add_room([6])
+    borrowers = gangs.singles(5, name="other-queue", queue=gangs.add_queue("other"))
+    gangs.running(borrowers)
+    gangs.singles(1, name="choosy", patch={"spec": {"nodeSelector": {"gpuconform.io/rack": "other"}}})
+    with world.never(borrowers.has_evicted(2)):
+        world.given(gangs.singles(1, gpus=2).has_bound(1), extra=gangs.bearable_hold)
+    gangs.control_with_a_new_pod()
+
+
 @requirement("TXN-17", outlasts=lambda target: target.timing.deadline)
 def test_equal_queues_stop_evicting_each_other(world: World, gangs: Gangs) -> None:
     """They have stopped when a whole deadline has passed without one."""
