@@ -141,7 +141,7 @@ def _pod(names: Names, obj: Obj, affinities: Mapping[str, tuple[volumes.Terms, .
     return model.Pod(
         **_identity(obj),
         node=spec.get("nodeName", ""),
-        requests=_devices(resources.peak(resources.containers(spec))),
+        requests=_devices(_size(spec)),
         owners=frozenset(owners),
         gated=gated,
         pinned_to=pinned_to,
@@ -150,6 +150,12 @@ def _pod(names: Names, obj: Obj, affinities: Mapping[str, tuple[volumes.Terms, .
         terms=tuple(terms),
         volumes=tuple(each for owner in owners for each in affinities.get(owner, ())),
     )
+
+
+def _size(spec: Obj) -> resources.Amounts:
+    size = resources.peak(resources.containers(spec))
+    resources.add(size, resources.parse(spec.get("overhead")))
+    return size
 
 
 def _unpin(terms: list[Obj]) -> tuple[str, list[Obj]]:
