@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from gpuconform_reference.claims import health, placement, reading, sets
+from gpuconform_reference.claims.draft import Draft
 from gpuconform_reference.claims.health import NodeState
 from gpuconform_reference.claims.model import Waiting
-from gpuconform_reference.fields import dig
+from gpuconform_reference.fields import condition, dig
 from mutants import mutant, replaces
+
+REMEMBERED = {}
 
 
 def is_pinned_by_stay(draft, claim):
@@ -39,10 +42,16 @@ def stays_on_a_node_that_is_no_longer_selected(original, draft, claim):
     return NodeState.FINE if is_deselected else state
 
 
-@mutant("NODE-02", neighbour="NODE-04", cases=("down",))
+@mutant("NODE-02", neighbour="NODE-04", cases=("down", "silent"))
 @replaces(health.is_down)
 def waits_for_a_dead_node_to_be_deleted(original, draft, node):
     return False
+
+
+@mutant("NODE-02", neighbour="NODE-04", cases=("silent",))
+@replaces(reading._node)
+def takes_a_node_as_ready_unless_it_says_otherwise(original, obj):
+    return replace(original(obj), ready=condition(obj, "Ready").get("status") != "False")
 
 
 @replaces(health.is_short)
@@ -94,3 +103,41 @@ def keeps_the_pin_on_a_down_node(original, draft, claims):
         placement.wait(draft, claims, "")
     else:
         original(draft, claims)
+
+
+@mutant("NODE-08", neighbour="NODE-02")
+@replaces(health.is_down)
+def never_takes_a_node_off_its_list_of_down_ones(original, draft, node):
+    if original(draft, node):
+        REMEMBERED[node.name] = node
+    return node.name in REMEMBERED
+
+
+@mutant("NODE-08", neighbour="NODE-01")
+@replaces(reading._node)
+def keeps_the_taints_of_a_node_when_it_updates_it(original, obj):
+    node = original(obj)
+    known = REMEMBERED.setdefault(node.uid, [])
+    known += [taint for taint in node.taints if taint not in known and taint["key"].startswith("gpuconform.io/")]
+    return replace(node, taints=tuple(known))
+
+
+@mutant("NODE-08", neighbour="NODE-04")
+@replaces(reading._node)
+def takes_a_new_node_for_the_deleted_one_of_its_name(original, obj):
+    node = original(obj)
+    if REMEMBERED.setdefault(node.name, node).uid == node.uid:
+        REMEMBERED[node.name] = node
+    return REMEMBERED[node.name]
+
+
+@replaces(sets._lose)
+def notes_the_claims_that_it_loses(original, draft, claims):
+    REMEMBERED.update({each.uid: each for each in claims if each.held and health.node_state(draft, each).must_leave})
+    original(draft, claims)
+
+
+@mutant("NODE-08", neighbour="SET-05", also=[notes_the_claims_that_it_loses])
+@replaces(Draft.free)
+def never_gives_a_bad_node_back_the_units_of_a_lost_claim(original, self, pool):
+    return original(self, pool) - sum(claim.count for claim in REMEMBERED.values() if self.pool(claim) == pool)

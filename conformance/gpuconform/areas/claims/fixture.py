@@ -80,6 +80,13 @@ class Claims(Fixture, ClaimMaker):
         """The node has not been Ready for far longer than the grace."""
         self.world.nodes.set_ready(node, False, seconds_ago=self.timing.lost_capacity_grace + 300)
 
+    def silence(self, node: Obj) -> None:
+        """As `take_down`, but its kubelet has stopped reporting, so nobody knows whether the node is Ready."""
+        since = timestamp(self.timing.lost_capacity_grace + 300)
+        ready = {"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}
+        times = {"lastHeartbeatTime": since, "lastTransitionTime": since}
+        self.world.stage.patch(node, {"status": {"conditions": [ready | times]}}, "status")
+
     def interrupt(self, node: Obj) -> Condition:
         """The node has not been Ready for a fifth of the grace. Returns the condition that the grace still runs."""
         grace = self.timing.lost_capacity_grace

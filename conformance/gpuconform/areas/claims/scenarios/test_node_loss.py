@@ -7,7 +7,7 @@ from gpuconform.areas.claims.objects import Vm
 from gpuconform.areas.claims.table import ClaimsTiming
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
-from gpuconform.judge.conditions import Condition
+from gpuconform.judge.conditions import Condition, all_of
 from gpuconform_clusters.kinds import Obj
 
 Trouble = Callable[[Claims, Obj], Condition | None]
@@ -34,7 +34,7 @@ def test_passing_trouble_moves_nothing(world: World, claims: Claims, case: Troub
     world.control(a.is_on(n2))
 
 
-@requirement("NODE-02", cases={"down": Claims.take_down, "unselected": Claims.deselect})
+@requirement("NODE-02", cases={"down": Claims.take_down, "silent": Claims.silence, "unselected": Claims.deselect})
 def test_node_loses_its_sets(world: World, claims: Claims, case: Trouble) -> None:
     n1 = claims.node(2)
     vm = claims.vm(*claims.hold(n1, "a", "b"))
@@ -122,3 +122,39 @@ def test_stay_pin_breaks_when_a_member_must_leave(world: World, claims: Claims, 
     vm, _, second, free = _pinned_set(world, claims, split=case)
     claims.take_down(second)
     world.at_rest(vm.is_on(free))
+
+
+@requirement("NODE-08")
+def test_node_that_returns_serves_claims_again(world: World, claims: Claims) -> None:
+    """Each node has a class of its own, so that a claim's name tells which return was missed."""
+    names = ("down", "cordoned", "tainted", "unselected", "emptied", "deleted", "replaced")
+    classes = {name: claims.add_class(name) for name in names}
+    nodes = {name: claims.node(1 if name in ("deleted", "replaced") else 2, classes[name], name=name) for name in names}
+    old = {name: claims.order(f"old-on-{name}", gpu_class=classes[name], fits=True) for name in names}
+    are_back = all_of(*(old[name].is_on(nodes[name]) for name in names))
+    world.given(are_back)
+
+    claims.take_down(nodes["down"])
+    world.nodes.cordon(nodes["cordoned"])
+    claims.taint(nodes["tainted"])
+    claims.deselect(nodes["unselected"])
+    world.nodes.set_resources(nodes["emptied"], {classes["emptied"].resource: 0})
+    world.nodes.delete(nodes["deleted"])
+    world.nodes.cordon(nodes["replaced"])
+    world.given(old["down"].is_lost & old["unselected"].is_lost & old["deleted"].is_lost)
+    world.settle()
+
+    world.nodes.set_ready(nodes["down"], True)
+    world.nodes.cordon(nodes["cordoned"], False)
+    world.nodes.set_taints(nodes["tainted"], [])
+    world.nodes.label(nodes["unselected"], world.nodes.selector)
+    world.nodes.set_resources(nodes["emptied"], {classes["emptied"].resource: 2})
+    claims.node(2, classes["deleted"], name="deleted")
+    world.nodes.delete(nodes["replaced"])
+    claims.node(2, classes["replaced"], name="replaced")
+    world.settle()
+    world.eventually(are_back)
+    with world.never(~are_back):
+        world.settle()
+    new = {name: claims.order(f"new-on-{name}", gpu_class=classes[name], fits=True) for name in names}
+    world.eventually(all_of(*(new[name].is_on(nodes[name]) for name in names)))
