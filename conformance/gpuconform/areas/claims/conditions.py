@@ -34,8 +34,11 @@ def _waits_for(claim: Obj | None) -> str:
 
 
 def _find(view: View, namespace: str, name: str) -> tuple[Obj | None, str]:
-    """A claim, and how it stands in words."""
-    claim = view.get(dialect_of(view).claim_kind, name, namespace)
+    """A claim, and how it stands in words. Those name its namespace only if its name is in another one too."""
+    kind = dialect_of(view).claim_kind
+    claim = view.get(kind, name, namespace)
+    if any(name_of(each) == name and each is not claim for each in view.all(kind)):
+        name = f"{namespace}/{name}"
     if claim is None:
         return None, f"claim {name} does not exist"
     node = status_of(claim).get("nodeName")

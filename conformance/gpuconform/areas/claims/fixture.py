@@ -155,9 +155,11 @@ class Claims(Fixture, ClaimMaker):
         """What is created from now on is younger than all before it. Creation times are whole seconds."""
         self.world.sleep(1)
 
-    def hold(self, node: Obj, *names: str, count: int = 1, gpu_class: GpuClass | None = None) -> list[Claim]:
+    def hold(
+        self, node: Obj, *names: str, count: int = 1, gpu_class: GpuClass | None = None, namespace: str = ""
+    ) -> list[Claim]:
         """Claims that are held on a node. No other node may have room for them, or the choice would be policy."""
-        claims = [Claim(name, self.world.namespace, gpu_class or self.gpu, count) for name in names]
+        claims = [Claim(name, namespace or self.world.namespace, gpu_class or self.gpu, count) for name in names]
         self.insist(*claims)
         self.world.given(all_of(*(claim.is_on(node) for claim in claims)))
         return claims

@@ -9,8 +9,8 @@ from gpuconform.areas.claims.objects import Claim, GpuClass, Start, Template, Vm
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ApiError, retrying
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.kubevirt import DENIED, KubeVirt
-from gpuconform_fixtures.objects import merge_patch, name_of
+from gpuconform_fixtures.kubevirt import DENIED, KubeVirt, Reference
+from gpuconform_fixtures.objects import merge_patch, name_of, namespace_of
 
 
 class ClaimMaker:
@@ -65,18 +65,10 @@ class ClaimMaker:
         labels: Mapping[str, str] = {},
         volumes: Sequence[Obj] = (),
     ) -> Vm:
-        """A stopped VM that names these claims. Settle before relying on its being known."""
-        name, namespace = name or f"vm{next(self._vm_serial)}", self.world.namespace
-        claims = [
-            each
-            if isinstance(each, Claim)
-            else Claim(self.template_name(name, i), namespace, each.gpu_class, each.count)
-            for i, each in enumerate(entries)
-        ]
-        references = [
-            claim.reference if claim is entry else replace(claim.reference, name="")
-            for claim, entry in zip(claims, entries, strict=True)
-        ]
+        """A stopped VM that names these claims, in their namespace. Settle before relying on its being known."""
+        name = name or f"vm{next(self._vm_serial)}"
+        namespace = next((each.namespace for each in entries if isinstance(each, Claim)), self.world.namespace)
+        references, claims = self._resolve(entries, name, namespace)
         defined = self.kubevirt.define(
             name,
             namespace,
@@ -87,12 +79,31 @@ class ClaimMaker:
         )
         return Vm(defined.obj, references, claims)
 
+    def edit(self, vm: Vm, *entries: Claim | Template) -> Vm:
+        """Makes a VM name these claims instead."""
+        references, claims = self._resolve(entries, vm.name, namespace_of(vm.obj))
+        return Vm(self.kubevirt.redefine(vm, references).obj, references, claims)
+
+    def _resolve(
+        self, entries: Sequence[Claim | Template], vm: str, namespace: str
+    ) -> tuple[list[Reference], list[Claim]]:
+        claims = [
+            each if isinstance(each, Claim) else Claim(self.template_name(vm, i), namespace, each.gpu_class, each.count)
+            for i, each in enumerate(entries)
+        ]
+        references = [
+            claim.reference if claim is entry else replace(claim.reference, name="")
+            for claim, entry in zip(claims, entries, strict=True)
+        ]
+        return references, claims
+
     def template_name(self, vm: str, index: int) -> str:
         return self.dialect.keys.template_name.format(vmi=vm, index=index)
 
     def launch(self, vmi: Obj, *, patch: Obj | None = None) -> Start:
         """Gives a VMI its gated launcher pod."""
         pod = self.world.pod(f"launcher-{name_of(vmi)}-{next(self._pod_serial)}", patch=patch)
+        pod = merge_patch(pod, {"metadata": {"namespace": namespace_of(vmi)}})
         return Start(vmi, self.kubevirt.launch(vmi, pod).pod)
 
     def start(self, vm: Vm, *, patch: Obj | None = None) -> Start:
