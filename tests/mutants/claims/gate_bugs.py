@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gpuconform_reference.claims import attachments, gates, health, placement, reading, rejections, writes
+from gpuconform_reference.claims import attachments, gates, health, placement, reading, rejections, writes, writing
 from gpuconform_reference.claims.health import NodeState
 from gpuconform_reference.claims.model import Pod, Waiting
 from gpuconform_reference.claims.writing import Writer
@@ -125,3 +125,16 @@ def records_rejections_and_never_reads_them(original, claims, node):
 @replaces(rejections._still_stands)
 def ends_a_rejection_only_by_time(original, draft, rejection):
     return not draft.has_passed(rejection.until)
+
+
+@mutant("GATE-10", neighbour="GATE-02")
+@replaces(writing._released)
+def clears_the_list_of_gates(original, names, pod, node):
+    return {**original(names, pod, node), "schedulingGates": None}
+
+
+@mutant("GATE-10", neighbour="GATE-02")
+@replaces(reading._pod)
+def looks_only_at_the_first_gate(original, names, obj, affinities):
+    spec = {**obj["spec"], "schedulingGates": obj["spec"].get("schedulingGates", [])[:1]}
+    return original(names, {**obj, "spec": spec}, affinities)

@@ -162,6 +162,9 @@ class Start(kubevirt.Instance):
     def is_half_released(self) -> Condition:
         return start_conditions.half_released(uid_of(self.pod), name_of(self.pod))
 
+    def has_gate(self, gate: str) -> Condition:
+        return start_conditions.has_gate(uid_of(self.pod), name_of(self.pod), gate)
+
     @property
     def vmi_is_deleted(self) -> Condition:
         return start_conditions.vmi_deleted(uid_of(self.vmi), name_of(self.vmi))

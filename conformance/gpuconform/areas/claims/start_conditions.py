@@ -54,6 +54,12 @@ def half_released(view: View, uid: str, name: str) -> Seen:
     return seen(any(pins) if _is_gated(view, pod) else len(pins) > 1 or "" in pins, _describe(view, pod), name)
 
 
+@condition("pod {name} has the scheduling gate {gate}", name="vm-start/has-gate")
+def has_gate(view: View, uid: str, name: str, gate: str) -> Seen:
+    has = {"name": gate} in (_pod(view, uid)["spec"].get("schedulingGates") or ())
+    return seen(has, f"pod {name} {'has' if has else 'lacks'} the scheduling gate {gate}", name)
+
+
 @condition("VMI {name} is deleted", name="vm-start/vmi-deleted")
 def vmi_deleted(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_evicted(uid), f"VMI {name} was {'' if view.is_evicted(uid) else 'not '}deleted", name)

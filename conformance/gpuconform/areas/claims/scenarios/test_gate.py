@@ -156,3 +156,13 @@ def test_users_claim_with_a_templates_name_is_not_taken(world: World, claims: Cl
         world.eventually(a.is_waiting("NameTaken"))
     claims.delete(users)
     world.control(start.is_released_on(n1))
+
+
+@requirement("GATE-10")
+def test_release_leaves_another_gate_on_the_pod(world: World, claims: Claims) -> None:
+    a, n1 = claims.held("a")
+    gate = "gpuconform.io/users-own"
+    start = claims.start(claims.vm(a), patch={"spec": {"schedulingGates": [{"name": gate}]}})
+    with world.never(~start.has_gate(gate)):
+        world.eventually(start.is_released_on(n1))
+    claims.control()
