@@ -106,11 +106,11 @@ def keeps_the_pin_on_a_down_node(original, draft, claims):
 
 
 @mutant("NODE-08", neighbour="NODE-02")
-@replaces(health.is_down)
-def never_takes_a_node_off_its_list_of_down_ones(original, draft, node):
-    if original(draft, node):
+@replaces(health.is_usable)
+def never_takes_a_node_off_its_list_of_down_ones(original, draft, node, gpu_class):
+    if health.is_down(draft, node):
         REMEMBERED[node.name] = node
-    return node.name in REMEMBERED
+    return node.name not in REMEMBERED and original(draft, node, gpu_class)
 
 
 @mutant("NODE-08", neighbour="NODE-01")
