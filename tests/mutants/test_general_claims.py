@@ -15,8 +15,10 @@ SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims"]
 
 STILL_PASSES = {
     "HANGS": {
-        "every order has room at once": ["CAP-04 launcher"],
-        "the claim never needs another node": ["ATT-01", "ATT-04", "GATE-08 change_to"],
+        "every order has room at once": ["CAP-04 launcher", "DEL-03 class_under"],
+        "the claim never needs another node": [
+            *("SET-14 vmis_of", "ATT-01", "ATT-04", "GATE-08 change_to", "GATE-09", "GATE-10"),
+        ],
         "what has to move has room at once": [
             *("SET-04", "SET-09", "SET-12", "NODE-01", "NODE-03", "NODE-04", "NODE-07", "CAP-02 the_move"),
             *("GATE-01", "GATE-02", "GATE-05 lives_and_ends", "GATE-06"),
@@ -26,21 +28,25 @@ STILL_PASSES = {
     },
     "GIVES_UP": {
         "no write is refused": [
-            *("SET-01", "SET-02", "SET-04", "SET-05", "SET-07", "SET-09", "SET-10", "SET-11"),
-            *("CAP-01", "CAP-03", "CAP-04", "CAP-05", "CAP-06", "ORD", "NODE", "ATT", "DEL"),
-            *("GATE-02", "GATE-03", "GATE-04", "GATE-05", "GATE-07", "GATE-08"),
+            *("SET-01", "SET-02", "SET-04", "SET-05", "SET-07", "SET-09", "SET-10", "SET-11", "SET-14", "SET-15"),
+            *("CAP-01", "CAP-03", "CAP-04", "CAP-05", "CAP-06", "CAP-07", "CAP-08", "ORD", "NODE", "ATT", "DEL"),
+            *("GATE-02", "GATE-03", "GATE-04", "GATE-05", "GATE-07", "GATE-08", "GATE-10"),
         ],
     },
     "NEVER_MOVES": {
-        "only new orders are placed": ["CAP-01 two_orders", "CAP-04", "ORD-01", "ORD-03"],
-        "the claim's node stays sound": ["ATT-01", "ATT-04", "DEL-01", "DEL-02 [held]", "GATE-05 users_claim"],
+        "only new orders are placed": ["CAP-01 two_orders", "CAP-04", "CAP-07", "CAP-08", "ORD-01", "ORD-03"],
+        "the claim's node stays sound": [
+            *("SET-14 vmis_of", "ATT-01", "ATT-04", "DEL-01", "DEL-02 [held]", "DEL-03"),
+            *("GATE-05 users_claim", "GATE-09", "GATE-10"),
+        ],
         "there is no room to move to": ["NODE-05", "GATE-03 cordon", "GATE-08 change_to"],
         "the set has to stay, and its pod is released as it should be": ["GATE-04 stay_set_starts"],
         "it is about deleting VMIs, which it does": ["GATE-07 cordon"],
     },
     "KNOWS_NO_SETS": {
         "no VM names two claims": [
-            *("CAP-01", "CAP-03", "CAP-04", "ORD-01", "ORD-03", "NODE-01", "NODE-03", "ATT", "DEL", "GATE-08"),
+            *("SET-14 vmis_of", "CAP-01", "CAP-03", "CAP-04", "CAP-07", "CAP-08", "ORD-01", "ORD-03"),
+            *("NODE-01", "NODE-03", "NODE-08", "ATT", "DEL", "GATE-08", "GATE-09", "GATE-10"),
         ],
         "a start set is read from the VMI, which it knows": [
             *("CAP-02 the_move", "GATE-01", "GATE-02", "GATE-03", "GATE-04", "GATE-05", "GATE-06", "GATE-07 gated_vmi"),
