@@ -124,6 +124,16 @@ def test_second_vmi_has_to_be_denied_only_by_a_target_that_has_admission(cluster
     assert "VMI vm2 was admitted" in tries[-1].message
 
 
+@pytest.mark.mutant
+def test_admission_may_deny_a_vmi_while_the_template_claim_of_the_last_one_is_there(cluster, tmp_path):
+    """That is for as long as the kit refuses the claim's deletion, which the namespace shows."""
+    refused = "namespaceObject.metadata.?annotations[?'gpuconform.io/refuse'].orValue('')"
+    with runner_of(cluster, tmp_path) as runner, admitting_vmis(cluster.api, f"!{refused}.contains('DELETE')"):
+        tried = runner.run_once(*scenarios_of("GATE-09"))
+    assert tried.verdict == "passed", tried.message
+    assert [each["vmi"] for each in notes(tmp_path / tried.history, "denied")] == ["vm1"]
+
+
 @pytest.mark.parametrize("gpus", [[], [{"name": "gpuclaim-0-0", "deviceName": "example.com/gpu"}]])
 def test_admission_that_denies_nothing_shows_by_the_gpus_that_it_fills_in(gpus):
     def admit(vmi, dryRun):

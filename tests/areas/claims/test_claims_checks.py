@@ -111,3 +111,11 @@ def test_release_needs_the_pin_in_every_term_and_no_gate(story, gated, terms, on
     uid = pod["metadata"]["uid"]
     assert start_conditions.released_on(uid, "p", "n1")(story.view).holds == on_n1
     assert start_conditions.half_released(uid, "p")(story.view).holds == half
+
+
+def test_namespace_is_told_only_where_a_name_is_in_two(story):
+    story.claim("a", 1)
+    assert claims.held("ns", "a")(story.view).text == "claim a is Bound on n1"
+    story.add(story.dialect.claim_kind, story.dialect.new_claim("a", "other", "gpu", 1))
+    assert claims.held("ns", "a")(story.view).text == "claim ns/a is Bound on n1"
+    assert claims.held("other", "a")(story.view).text == "claim other/a is without a phase"
