@@ -5,7 +5,6 @@ from gpuconform.areas.common import pods
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
-from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.kinds import RUNTIME_CLASS, Obj
 from gpuconform_fixtures.objects import name_of
 
@@ -50,14 +49,10 @@ def test_pod_takes_the_most_that_its_containers_use_at_once(world: World, claims
 def test_overhead_comes_on_top_of_the_largest_container(world: World, claims: Claims) -> None:
     resource = claims.gpu.resource
     overhead = {resource: "1"}
-    try:  # the API server takes a pod's overhead only from its runtime class
+    with world.if_allowed("a RuntimeClass"):  # the API server takes a pod's overhead only from its runtime class
         runtime = world.stage.create(
             RUNTIME_CLASS.new(world.stage.name("sandbox"), handler="gpuconform", overhead={"podFixed": overhead})
         )
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        world.not_run(f"A pod with overhead needs a RuntimeClass: {error}")
     init = world.container("init", {resource: 3})
     spec = {"initContainers": [init], "runtimeClassName": name_of(runtime), "overhead": overhead}
     n1 = claims.node(5)
