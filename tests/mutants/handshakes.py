@@ -236,13 +236,13 @@ def unlocks_after_any_call(original, self, resource, count):
 @replaces(Health._on_xid)
 def fails_every_card_at_an_xid(original, self, index, xid):
     for each in self._indexes.values():
-        original(self, each, xid)
+        original(self, each, 48 if xid == 79 else xid)
 
 
 @mutant("HAND-23", neighbour="HAND-22")
 @replaces(Health._on_xid)
 def takes_xid_45_for_a_fault_of_the_card(original, self, index, xid):
-    original(self, index, 79 if xid == 45 else xid)
+    original(self, index, 48 if xid == 45 else xid)
 
 
 @mutant("HAND-24", neighbour="HAND-03", target=HAMI)

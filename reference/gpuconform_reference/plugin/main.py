@@ -1,6 +1,7 @@
 """`gpuconform-reference device-plugin`: the command line."""
 
 import argparse
+import logging
 import os
 import threading
 import time
@@ -15,6 +16,10 @@ from gpuconform_reference.plugin.handshake import Dialect
 from gpuconform_reference.plugin.node import Node
 from gpuconform_reference.plugin.server import Server
 from gpuconform_reference.plugin.units import Aliyun, Volcano
+
+SCAN_PERIOD = 0.5
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +47,30 @@ def run(options: argparse.Namespace) -> None:
     health.listeners.append(node.wake.set)
     threading.Thread(target=node.keep_node_current, daemon=True).start()
     folder = options.kubelet_dir.absolute()
-    servers = [Server(folder, resource, ids, node, health) for resource, ids in dialect.devices().items()]
+    servers = {resource: Server(folder, resource, ids, node, health) for resource, ids in dialect.devices().items()}
+    threading.Thread(target=_follow_cards, args=(options, cards, health, node, servers), daemon=True).start()
     while True:
-        for server in servers:
+        for server in servers.values():
             server.stay_registered()
         time.sleep(0.1)
+
+
+def _follow_cards(
+    options: argparse.Namespace, cards: list[Card], health: Health, node: Node, servers: dict[str, Server]
+) -> None:
+    """NVML has no event for a card that comes or returns."""
+    while True:
+        time.sleep(SCAN_PERIOD)
+        try:
+            health.look_again()
+        except pynvml.NVMLError as error:
+            log.warning("looking for cards: %s", error)
+        if health.cards != cards:
+            cards = health.cards
+            dialect = _dialect(options, cards)
+            node.use(dialect)  # first, so that no card is offered before it can be granted
+            for resource, ids in dialect.devices().items():
+                servers[resource].offer(ids)
 
 
 def _dialect(options: argparse.Namespace, cards: list[Card]) -> Dialect:

@@ -4,12 +4,13 @@ Everything is read afresh, because a cache could be older than the kubelet's vie
 plugin may be restarted between any two writes.
 """
 
+import functools
 import logging
 import threading
 import time
 from collections.abc import Mapping
 
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_exponential
+from tenacity import retry, retry_if_exception, stop_after_attempt, stop_after_delay, wait_exponential
 
 from gpuconform_reference.fields import Obj, annotations
 from gpuconform_reference.kube import ApiError, Client
@@ -25,13 +26,16 @@ SHORT_PAUSE = 0.05
 
 log = logging.getLogger(__name__)
 
-# The kubelet never repeats a call, so giving up fails a pod.
-persistent = retry(
+# The kubelet never repeats a call, so giving up fails a pod. But it admits no other pod meanwhile, so a write that
+# fails while pods can be read gets less time.
+_retrying = functools.partial(
+    retry,
     retry=retry_if_exception(lambda error: isinstance(error, ApiError) and error.status != 404),
     wait=wait_exponential(SHORT_PAUSE, max=1),
-    stop=stop_after_delay(20),
     reraise=True,
 )
+persistent = _retrying(stop=stop_after_delay(20))
+briefly = _retrying(stop=stop_after_attempt(4))
 
 
 class Node:
@@ -45,12 +49,17 @@ class Node:
         self._seen: set[str] = set()
         self._unlocked: set[str] = set()
 
+    def use(self, dialect: Dialect) -> None:
+        """The cards have changed."""
+        self._dialect = dialect
+        self.wake.set()
+
     def allocate(self, resource: str, count: int) -> Mapping[str, str]:
         """The grant for this call. It is recorded on the pod first, so that no decision is used twice."""
         with self._one_call:
             try:
                 handshake = self._find_caller(resource, count)
-                persistent(self._record)(handshake)
+                briefly(self._record)(handshake)
             except (ApiError, Refusal) as error:
                 log.warning("refused: %s", error)
                 self._hurry_until = time.monotonic() + UPKEEP_PERIOD

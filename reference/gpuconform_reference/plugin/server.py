@@ -1,7 +1,8 @@
-"""The gRPC side: one socket for each resource, registered with the kubelet, and again whenever it restarts."""
+"""The gRPC side: one socket for each resource, registered with the kubelet, and again whenever that is lost."""
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +15,28 @@ from gpuconform_reference.plugin.cards import Health
 from gpuconform_reference.plugin.handshake import Refusal
 from gpuconform_reference.plugin.node import Node
 
+# How long the kubelet may go without a device list: after a registration, and after a list has ended.
+FIRST_STREAM_WAIT = 15.0
+NEXT_STREAM_WAIT = 0.3
+
 log = logging.getLogger(__name__)
+
+
+class Streams:
+    """The device lists of one registration. A kubelet whose list has ended never asks for another."""
+
+    def __init__(self) -> None:
+        self.open: set[threading.Event] = set()
+        """Each is set to have its list sent again."""
+        self._due = time.monotonic() + FIRST_STREAM_WAIT
+
+    def end(self, stream: threading.Event) -> None:
+        self._due = time.monotonic() + NEXT_STREAM_WAIT
+        self.open.discard(stream)
+
+    @property
+    def are_over(self) -> bool:
+        return not self.open and time.monotonic() > self._due
 
 
 class Server(rpc.DevicePluginServicer):
@@ -24,6 +46,16 @@ class Server(rpc.DevicePluginServicer):
         self._socket = folder / f"ref-{resource.partition('/')[2]}.sock"
         self._server: grpc.Server | None = None
         self._registered_with: tuple[int, int] | None = None
+        self._streams = Streams()
+        health.listeners.append(self._list_again)
+
+    def offer(self, devices: dict[str, int]) -> None:
+        self._devices = devices
+        self._list_again()
+
+    def _list_again(self) -> None:
+        for stream in list(self._streams.open):
+            stream.set()
 
     def stay_registered(self) -> None:
         """A kubelet that restarts deletes every socket in its folder, and makes its own anew."""
@@ -32,7 +64,7 @@ class Server(rpc.DevicePluginServicer):
         except FileNotFoundError:
             return
         kubelet = (stat.st_ino, stat.st_mtime_ns)
-        if kubelet == self._registered_with and self._socket.exists():
+        if kubelet == self._registered_with and self._socket.exists() and not self._streams.are_over:
             return
         request = pb.RegisterRequest(version="v1beta1", endpoint=self._socket.name, resource_name=self._resource)
         try:
@@ -50,6 +82,7 @@ class Server(rpc.DevicePluginServicer):
         if self._server:
             self._server.stop(None).wait()
         self._socket.unlink(missing_ok=True)
+        self._streams = Streams()
         self._server = grpc.server(ThreadPoolExecutor(8))
         rpc.add_DevicePluginServicer_to_server(self, self._server)  # type: ignore[no-untyped-call]
         self._server.add_insecure_port(f"unix:{self._socket}")
@@ -58,22 +91,39 @@ class Server(rpc.DevicePluginServicer):
     def _register(self, request: pb.RegisterRequest) -> None:
         options = [("grpc.default_authority", "localhost"), ("grpc.use_local_subchannel_pool", 1)]
         with grpc.insecure_channel(f"unix:{self._kubelet}", options) as channel:
-            rpc.RegistrationStub(channel).Register(request, timeout=15)  # type: ignore[no-untyped-call]
+            call = rpc.RegistrationStub(channel).Register.future(request, timeout=15)  # type: ignore[no-untyped-call]
+            while not call.done():
+                if not self._socket.exists():  # the kubelet would go on dialling it
+                    raise RuntimeError("the socket was deleted meanwhile")
+                time.sleep(0.01)
+            call.result()
 
     def GetDevicePluginOptions(self, request: pb.Empty, context: grpc.ServicerContext) -> pb.DevicePluginOptions:
         return pb.DevicePluginOptions()
 
+    def GetPreferredAllocation(
+        self, request: pb.PreferredAllocationRequest, context: grpc.ServicerContext
+    ) -> pb.PreferredAllocationResponse:
+        """Not asked for: the decision settles the card, whatever the ids."""
+        return pb.PreferredAllocationResponse()
+
+    def PreStartContainer(
+        self, request: pb.PreStartContainerRequest, context: grpc.ServicerContext
+    ) -> pb.PreStartContainerResponse:
+        """Not asked for: a card needs no preparing."""
+        return pb.PreStartContainerResponse()
+
     def ListAndWatch(self, request: pb.Empty, context: grpc.ServicerContext) -> Iterator[pb.ListAndWatchResponse]:
-        changed = threading.Event()
+        streams, changed = self._streams, threading.Event()
         context.add_callback(changed.set)
-        self._health.listeners.append(changed.set)
+        streams.open.add(changed)
         try:
             while context.is_active():
                 yield self._listing(self._health.failed)
                 changed.wait()
                 changed.clear()
         finally:
-            self._health.listeners.remove(changed.set)
+            streams.end(changed)
 
     def _listing(self, failed: frozenset[int]) -> pb.ListAndWatchResponse:
         return pb.ListAndWatchResponse(

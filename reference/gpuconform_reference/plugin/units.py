@@ -88,7 +88,7 @@ class Aliyun(Units):
         count, name = {self.count: str(len(self.cards))}, node["metadata"]["name"]
         if any(not count.items() <= node["status"].get(part, {}).items() for part in ("capacity", "allocatable")):
             client.patch(f"/api/v1/nodes/{name}/status", {"status": {"capacity": count, "allocatable": count}})
-        if failed != self._published:
+        if failed or failed != self._published:
             self._publish_health(client, node, failed)
             self._published = failed
 
@@ -157,7 +157,7 @@ class Volcano(Units):
         }
 
     def publish(self, client: Client, node: Obj, failed: frozenset[int]) -> None:
-        if failed != self._published and annotations(node).get(self.unhealthy, "") != _listed(failed):
+        if (failed or failed != self._published) and annotations(node).get(self.unhealthy, "") != _listed(failed):
             change = {"annotations": {self.unhealthy: _listed(failed) or None}}
             client.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"metadata": change})
         self._published = failed
