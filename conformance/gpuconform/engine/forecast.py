@@ -25,6 +25,7 @@ def why_beyond_cluster(needs: Collection[str], target: Target, options: Options)
         lacks = {
             "proxy": "the fault proxy is not in front of pods",
             "held-kubelet": "a real kubelet cannot be held or reordered",
+            "simulated-node": "only a simulated node's kubelet and driver can be put in that state",
         }
     if options.nvml == "real":
         lacks["chosen-cards"] = "real cards cannot be chosen, or made to fail"

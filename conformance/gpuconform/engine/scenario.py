@@ -14,7 +14,7 @@ from gpuconform_clusters.errors import BadInput, nearest
 
 F = TypeVar("F", bound=Callable[..., None])
 ATTRIBUTE = "gpuconform_scenarios"
-NEEDS = ("restart", "held-kubelet", "chosen-cards")
+NEEDS = ("restart", "held-kubelet", "chosen-cards", "simulated-node")
 _NEVER_RUN = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 DECLARED: list["Scenario"] = []
 """Every scenario that has been imported, to find those that pytest overlooks."""
