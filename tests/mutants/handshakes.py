@@ -16,10 +16,10 @@ from gpuconform_reference.plugin.node import Node
 from gpuconform_reference.plugin.server import Server
 from gpuconform_reference.plugin.units import Units, Volcano
 from gpuconform_reference.scheduler import binding
-from mutants import HAMI, PFNET, mutant, replaces
+from mutants import HAMI, PFNET, card_changes, lasting_faults, mutant, registrations, replaces  # noqa: F401
 from mutants.shares import accounts_by_node_only
 
-BOUND_BEFORE, LISTED = set(), {}
+BOUND_BEFORE, LISTED, DECISIONS, REFUSED_NAMES = set(), {}, {}, set()
 
 
 def with_annotations(pod, notes):
@@ -294,3 +294,60 @@ def serves_every_call_from_the_lock_holder(original, self, resource, count):
     lock = annotations(self._client.get(f"/api/v1/nodes/{self._name}")).get(self._dialect.lock, "")
     holders = [each for each in self._handshakes() if lock.endswith("," + each.pod["metadata"]["name"])]
     return matching.match(holders, resource, count, last_try=True)
+
+
+@mutant("HAND-37", neighbour="HAND-04", target=PFNET, cases=("granted-before",))
+@replaces(Units._decided_cards)
+def keeps_each_decision_under_the_pods_name(original, self, pod):
+    name = pod["metadata"]["name"]
+    DECISIONS[name] = DECISIONS.get(name) or original(self, pod)
+    return DECISIONS[name]
+
+
+@mutant("HAND-37", neighbour="HAND-07", target=PFNET, cases=("refused-before",))
+@replaces(matching.match)
+def passes_over_a_name_that_had_a_bad_decision(original, handshakes, resource, count, *, last_try):
+    REFUSED_NAMES.update(each.pod["metadata"]["name"] for each in handshakes if each.calls and not each.calls[0].env)
+    others = [each for each in handshakes if each.pod["metadata"]["name"] not in REFUSED_NAMES]
+    return original(others, resource, count, last_try=last_try)
+
+
+@mutant("HAND-38", neighbour="HAND-05", target=HAMI)
+@replaces(Hami._grant)
+def rounds_a_limit_up_to_its_allocators_blocks(original, self, entry, count):
+    def rounded(limit):
+        return f"{-(-int(limit[:-1]) // 256) * 256}m"
+
+    grant = original(self, entry, count)
+    return grant and {name: rounded(value) if "MEMORY_LIMIT" in name else value for name, value in grant.items()}
+
+
+@mutant("HAND-38", neighbour="HAND-25", target=HAMI, cases=("unequal",))
+@replaces(Hami._grant)
+def caps_a_limit_at_the_first_cards_size(original, self, entry, count):
+    def capped(limit):
+        return f"{min(int(limit[:-1]), self.cards[0].mib)}m"
+
+    grant = original(self, entry, count)
+    return grant and {name: capped(value) if "MEMORY_LIMIT" in name else value for name, value in grant.items()}
+
+
+@replaces(Node._handshakes)
+def takes_any_pending_pod_for_waiting(original, self):
+    pending = [each for each in original(self) if each.pod["status"]["phase"] == "Pending"]
+    return [dataclasses.replace(each, pod={**each.pod, "status": {}}) for each in pending]
+
+
+@mutant(
+    "HAND-35",
+    neighbour="HAND-06",
+    target=PFNET,
+    also=[takes_any_pending_pod_for_waiting, *OLDEST_FIRST],
+    cases=("one_pod",),
+)
+@replaces(Node._record)
+def only_logs_a_failed_acknowledgement(original, self, handshake):
+    try:
+        original(self, handshake)
+    except ApiError as error:
+        node.log.warning("not acknowledged: %s", error)

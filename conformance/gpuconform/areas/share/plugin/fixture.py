@@ -16,7 +16,7 @@ from gpuconform.areas.share.cards import GIB, Ask, Card, Lock, Placement, make_c
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.dialect_tables import fill
 from gpuconform.areas.share.fixture import Shares
-from gpuconform.areas.share.plugin import handshakes, inventories
+from gpuconform.areas.share.plugin import handshakes, inventories, offers, registrations
 from gpuconform.areas.share.plugin.nodes import GpuNode, WantedCards
 from gpuconform.areas.share.plugin.real_node import RealGpuNode
 from gpuconform.areas.share.plugin.simulated_node import SimulatedGpuNode
@@ -81,6 +81,8 @@ class Plugin(Fixture):
     def _new_node(self, wanted: WantedCards) -> GpuNode:
         processes = self.world.implementation
         if isinstance(processes, Pods) and processes.has(PLUGIN):
+            if wanted.by_hand:
+                raise CannotStage("Only a simulated node's kubelet and driver can be put in that state.")
             return RealGpuNode(self.world, processes, wanted, self.dialect)
         if self.world.harness.options.nvml == "real":
             raise CannotStage("With --nvml real, it needs a device plugin that runs as pods.")
@@ -104,8 +106,19 @@ class Plugin(Fixture):
         return len(self.node.cards) - 1
 
     @property
+    def published_cards(self) -> tuple[Card, ...]:
+        """As a scheduler would read them off the node now."""
+        with self.world.frozen():
+            return inventories.published(self.world.state, self.name)[0]
+
+    @property
     def is_ready(self) -> Condition:
         return inventories.serving(self.name) & inventories.shows_cards(self.name)
+
+    def offers_cards(self, *failed: int) -> Condition:
+        """Every resource is registered, and the node offers NVML's cards but for these."""
+        is_back = inventories.serving(self.name) & registrations.none_missing(self.name)
+        return is_back & offers.working_cards(self.name, list(failed))
 
     @property
     def unlocked(self) -> Condition:
@@ -193,6 +206,10 @@ class Plugin(Fixture):
         self.world.stage.journal.note("decided", uid=uid_of(pod), cards=indexes, text=text)
         return self.world.stage.patch(pod, {"metadata": self._decision(pod, tuple(placement), node or self.node.obj)})
 
+    def decide_as_published(self, pod: Obj, card: Card) -> Obj:
+        """For a card as the node shows it, whichever of NVML's that is."""
+        return self.world.stage.patch(pod, {"metadata": self._decision(pod, ((card,),), self.node.obj)})
+
     def _decision(self, pod: Obj, placement: Placement, node: Obj) -> Obj:
         return self.dialect.decide(self.dialect.request(pod), placement, node=name_of(node), at=datetime.now(UTC))
 
@@ -204,12 +221,12 @@ class Plugin(Fixture):
 
     def bind(self, pod: Obj, *, lock: bool = True) -> Obj:
         if lock and self.takes_lock:
-            self._wait_for_lock()
+            self.wait_for_lock()
             self.lock(pod)
         self.world.stage.bind(pod, self.name)
         return pod
 
-    def _wait_for_lock(self) -> None:
+    def wait_for_lock(self) -> None:
         """A lock that a plugin leaves behind is broken early, so that it fails one requirement and not all."""
         if self.takes_lock and not self.world.happens(self.unlocked, deadline=min(self.world.timing.deadline / 2, 3)):
             self.world.stage.patch(self.node.obj, {"metadata": self.dialect.write_lock(None)})
@@ -217,9 +234,9 @@ class Plugin(Fixture):
     def place(self, *asks: Ask, card: int, name: str = "") -> Obj:
         return self.bind(self.decide(self.create(*asks, name=name), card))
 
-    def place_flawed(self, flaw: Flaw) -> Obj:
+    def place_flawed(self, flaw: Flaw, *, name: str = "") -> Obj:
         """A bound pod with no decision, or with one that names no card of the node."""
-        pod = self.create()
+        pod = self.create(name=name)
         if flaw == "none":
             return self.bind(pod, lock=False)
         unknown = Card(len(self.node.cards) + 5, self.node.cards[0].mib, make_cards("nowhere", [0])[0].uuid)

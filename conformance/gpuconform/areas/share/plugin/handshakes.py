@@ -1,7 +1,8 @@
 """Conditions on what a device plugin gives to pods: grants, refusals, acknowledgements and the node lock.
 
-A `gpu-node` entry has a node's real cards, a `decided` entry what the kit decided for a pod, and an `allocate` entry
-the plugin's answer for one container: its variables in `env`, and in `handed` any cards that it gives in other ways.
+A `gpu-node` entry has a node's real cards, and an `nvml` entry those that it has from then on. A `decided` entry has
+what the kit decided for a pod, and an `allocate` entry the plugin's answer for one container: its variables in `env`,
+and in `handed` any cards that it gives in other ways.
 """
 
 import collections
@@ -27,7 +28,9 @@ def notes_on(view: View, type_: str, node: str) -> list[Entry]:
 
 
 def real_cards(view: View, node: str) -> list[Card]:
-    return [Card(**card) for entry in notes_on(view, "gpu-node", node) for card in entry["cards"]]
+    """As NVML lists them now."""
+    entries = notes_on(view, "nvml", node) or notes_on(view, "gpu-node", node)
+    return [Card(**card) for entry in entries[-1:] for card in entry["cards"]]
 
 
 def offered_mib(view: View, card: Card) -> int:
@@ -143,6 +146,16 @@ def only_own_cards(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     wrong = [each for each in answers if each.on_wrong_card]
     return seen(not wrong, _told(view, uid, wrong or answers), name)
+
+
+@condition("the pods decided for different cards are granted one each", name="handshake/on-distinct-cards")
+def on_distinct_cards(view: View, uids: list[str]) -> Seen:
+    """For indexes that the plugin may count in its own way."""
+    answers = [each for uid in uids for each in _answers(view, uid)]
+    given = {each.grant.cards for each in answers}
+    text = "; ".join(f"pod {each.pod} was granted NVML's {_cards(list(each.grant.cards))}" for each in answers)
+    apart = len(given) == len(uids) and all(len(cards) == 1 for cards in given)
+    return seen(apart, text, *(each.pod for each in answers))
 
 
 @condition("the grants of pod {name} name the amounts that its containers asked for", name="handshake/right-amounts")

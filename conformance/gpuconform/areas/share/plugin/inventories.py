@@ -13,36 +13,36 @@ from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.objects import quantity
 
 
-def _shares_memory(view: View) -> bool:
+def shares_memory(view: View) -> bool:
     return view.tables[ShareSection].memory
 
 
-def _resource(view: View) -> str:
-    return dialect_of(view).device_resource(whole=not _shares_memory(view))
+def resource_of(view: View) -> str:
+    return dialect_of(view).device_resource(whole=not shares_memory(view))
 
 
 def _node(view: View, name: str) -> Obj:
     return view.get(NODE, name) or {"metadata": {}}
 
 
-def _devices(view: View, node: str, part: str) -> int:
-    return int(quantity(_node(view, node).get("status", {}).get(part, {}).get(_resource(view), 0)))
+def device_count(view: View, node: str, part: str) -> int:
+    return int(quantity(_node(view, node).get("status", {}).get(part, {}).get(resource_of(view), 0)))
 
 
 def _last(view: View, type_: str, node: str) -> Entry:
-    return next((each for each in notes_on(view, type_, node)[::-1] if each["resource"] == _resource(view)), {})
+    return next((each for each in notes_on(view, type_, node)[::-1] if each["resource"] == resource_of(view)), {})
 
 
 def _is_simulated(view: View, node: str) -> bool:
     return any(entry["simulated"] for entry in notes_on(view, "gpu-node", node))
 
 
-def _ids_of(view: View, card: Card) -> int:
+def ids_of(view: View, card: Card) -> int:
     dialect = dialect_of(view)
-    return dialect.inventory.slots or (dialect.units(offered_mib(view, card)) if _shares_memory(view) else 1)
+    return dialect.inventory.slots or (dialect.units(offered_mib(view, card)) if shares_memory(view) else 1)
 
 
-def _published(view: View, node: str) -> tuple[tuple[Card, ...], str]:
+def published(view: View, node: str) -> tuple[tuple[Card, ...], str]:
     """The cards that a scheduler would read off the node, and the same in words."""
     try:
         cards = dialect_of(view).cards(_node(view, node))
@@ -54,7 +54,7 @@ def _published(view: View, node: str) -> tuple[tuple[Card, ...], str]:
 @condition("the device plugin of node {node} calls the kubelet", name="inventory/calls-kubelet")
 def calls_kubelet(view: View, node: str) -> Seen:
     called = notes_on(view, "registered", node) or notes_on(view, "registration-refused", node)
-    called_a_real_one = _devices(view, node, "allocatable")
+    called_a_real_one = device_count(view, node, "allocatable")
     return seen(called or called_a_real_one, f"no device plugin has registered with the kubelet of node {node}", node)
 
 
@@ -66,7 +66,7 @@ def registration_refused(view: View, node: str) -> Seen:
 
 @condition("the device plugin of node {node} is registered and lists healthy devices", name="inventory/serving")
 def serving(view: View, node: str) -> Seen:
-    resource, registered, lost = _resource(view), _last(view, "registered", node), _last(view, "stream-lost", node)
+    resource, registered, lost = resource_of(view), _last(view, "registered", node), _last(view, "stream-lost", node)
     if _is_simulated(view, node):
         if not registered:
             others = sorted({entry["resource"] for entry in notes_on(view, "registered", node)})
@@ -75,7 +75,7 @@ def serving(view: View, node: str) -> Seen:
             return seen(False, f"{resource} has not been registered since the kubelet restarted", node)
         if lost and lost["seq"] > registered["seq"]:
             return seen(False, f"the device list of {resource} ended: {lost['error']}", node)
-    count = _devices(view, node, "allocatable")
+    count = device_count(view, node, "allocatable")
     return seen(count, f"node {node} has {count} allocatable {resource}", node)
 
 
@@ -87,7 +87,7 @@ def list_too_large(view: View, node: str) -> Seen:
 
 @condition("node {node} shows its cards", name="inventory/shows-cards")
 def shows_cards(view: View, node: str) -> Seen:
-    return seen(*_published(view, node), node)
+    return seen(*published(view, node), node)
 
 
 @condition("the devices and cards that node {node} shows are those that NVML has", name="inventory/agrees-with-nvml")
@@ -96,13 +96,13 @@ def agrees_with_nvml(view: View, node: str) -> Seen:
     truth = f"NVML has cards of {[card.mib for card in real]} MiB"
     if listing and listing["listed"] != listing["distinct"]:
         return seen(False, f"of {listing['listed']} device ids, only {listing['distinct']} are distinct", node)
-    if (count := _devices(view, node, "capacity")) != (due := sum(_ids_of(view, card) for card in real)):
-        return seen(False, f"{truth}, which makes {due} of {_resource(view)}, and node {node} has {count}", node)
-    cards, shown = _published(view, node)
+    if (count := device_count(view, node, "capacity")) != (due := sum(ids_of(view, card) for card in real)):
+        return seen(False, f"{truth}, which makes {due} of {resource_of(view)}, and node {node} has {count}", node)
+    cards, shown = published(view, node)
     agree = len(cards) == len(real) and all(
         card.uuid in ("", true.uuid)
         and card.index == true.index
-        and (not _shares_memory(view) or card.mib == offered_mib(view, true) // unit * unit)
+        and (not shares_memory(view) or card.mib == offered_mib(view, true) // unit * unit)
         for card, true in zip(sorted(cards, key=lambda card: card.index), real, strict=True)
     )
     names = "".join(f", card {card.index} being {card.uuid}" for card in cards if card.uuid)
@@ -112,14 +112,14 @@ def agrees_with_nvml(view: View, node: str) -> Seen:
 @condition("node {node} shows a card as larger than it is", name="inventory/card-oversized")
 def card_oversized(view: View, node: str) -> Seen:
     real = {card.index: card for card in real_cards(view, node)}
-    cards, shown = _published(view, node)
+    cards, shown = published(view, node)
     for card in cards:
         if card.index in real and card.mib > offered_mib(view, real[card.index]):
             return seen(True, f"{shown}, but card {card.index} has {real[card.index].mib} MiB", node)
     return seen(False, shown, node)
 
 
-def _signalled(view: View, node: str) -> frozenset[int]:
+def signalled(view: View, node: str) -> frozenset[int]:
     config_maps = [entry["object"] for entry in notes_on(view, "health-config-map", node)]
     try:
         return dialect_of(view).unhealthy(_node(view, node), config_maps[-1] if config_maps else None)
@@ -131,8 +131,8 @@ def _health(view: View, node: str) -> tuple[frozenset[int], int, str]:
     """The cards that are known to be marked, the number of unhealthy devices, and both in words."""
     samples = _last(view, "devices", node).get("unhealthy-samples", ())
     in_ids = {card.index for card in real_cards(view, node) if any(card.uuid in sample for sample in samples)}
-    marked, devices = _signalled(view, node) | in_ids, _devices(view, node, "capacity")
-    down = devices - _devices(view, node, "allocatable")
+    marked, devices = signalled(view, node) | in_ids, device_count(view, node, "capacity")
+    down = devices - device_count(view, node, "allocatable")
     cards = f"cards {sorted(marked)} are" if len(marked) > 1 else f"card {min(marked)} is" if marked else "no card is"
     return marked, down, f"on node {node}, {down} of {devices} devices are unhealthy, and {cards} marked so"
 
@@ -141,14 +141,14 @@ def _health(view: View, node: str) -> tuple[frozenset[int], int, str]:
 def card_unhealthy(view: View, node: str, card: int) -> Seen:
     """In the device list, or in the dialect's own signal."""
     marked, down, text = _health(view, node)
-    all_its_devices = down >= _ids_of(view, real_cards(view, node)[card]) and marked <= {card}
-    return seen(card in _signalled(view, node) or all_its_devices, text, node)
+    all_its_devices = down >= ids_of(view, real_cards(view, node)[card]) and marked <= {card}
+    return seen(card in signalled(view, node) or all_its_devices, text, node)
 
 
 @condition("a card of node {node} that has not failed is published as unhealthy", name="inventory/sound-card-unhealthy")
 def sound_card_unhealthy(view: View, node: str, failed: list[int]) -> Seen:
     marked, down, text = _health(view, node)
-    allowed = sum(_ids_of(view, card) for card in real_cards(view, node) if card.index in failed)
+    allowed = sum(ids_of(view, card) for card in real_cards(view, node) if card.index in failed)
     truth = f"only card {failed[0]} has failed" if failed else "no card has failed"
     return seen(marked - set(failed) or down > allowed, f"{text}, though {truth}", node)
 
@@ -157,7 +157,7 @@ def sound_card_unhealthy(view: View, node: str, failed: list[int]) -> Seen:
     "the scheduler has been told that card {card} of node {node} is unhealthy", name="inventory/signalled-unhealthy"
 )
 def signalled_unhealthy(view: View, node: str, card: int) -> Seen:
-    return seen(card in _signalled(view, node), _health(view, node)[2], node)
+    return seen(card in signalled(view, node), _health(view, node)[2], node)
 
 
 @condition("a pod is bound with a decision for card {card} of node {node}", name="inventory/card-given-out")

@@ -28,6 +28,8 @@ class WantedCards:
     """The plugin is started again if it exits, as a DaemonSet's always is."""
     fewest: int | None = None
     """The scenario still shows what it should with so few cards."""
+    by_hand: bool = False
+    """Only a simulated node will do. The scenario starts the plugin, which is then started again whenever it exits."""
 
 
 def cards_for(wanted: WantedCards, found: Sequence[nvml.Card]) -> tuple[Card, ...]:

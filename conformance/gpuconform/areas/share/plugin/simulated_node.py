@@ -3,11 +3,11 @@
 import contextlib
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from gpuconform.areas.share.cards import make_cards
+from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.plugin.nodes import WantedCards
 from gpuconform.areas.share.plugin.replies import Replies
@@ -28,6 +28,7 @@ from gpuconform_fixtures.objects import name_of, uid_of
 from gpuconform_fixtures.stage import KitError
 
 _THREE_LIVES = ("/bin/sh", "-c", '"$@"; "$@"; exec "$@"', "sh")
+_ENDLESS_LIVES = ("/bin/sh", "-c", 'while :; do "$@"; echo $? >>"$0"; sleep 1; done')
 
 
 class SimulatedGpuNode:
@@ -35,6 +36,7 @@ class SimulatedGpuNode:
 
     def __init__(self, world: World, processes: Processes, wanted: WantedCards, dialect: ShareDialect) -> None:
         self._world, self._processes = world, processes
+        self._dialect = dialect
         self.obj = world.nodes.add(labels=dialect.inventory.labels)
         self._name = name_of(self.obj)
         self.cards = make_cards(self._name, wanted.mibs)
@@ -43,17 +45,19 @@ class SimulatedGpuNode:
         self._reporting = threading.Lock()
         self._status_loop = ThreadPoolExecutor(1, thread_name_prefix="node status")
         self._closed = False
-        self._nvml = nvml.FakeNvml(self._folder / "nvml")
-        self._manager = DeviceManager(self._folder / "k", note=self._note, changed=self._report)
+        self.nvml = nvml.FakeNvml(self._folder / "nvml")
+        self.manager = DeviceManager(self._folder / "k", note=self._note, changed=self._report)
         world.cleanup.callback(self._close)
-        minors = wanted.minors or range(len(self.cards))
-        self._nvml.set_cards([nvml.Card(card.uuid, card.mib, minors[card.index]) for card in self.cards])
-        self._replies = Replies(world.stage.journal, dialect, self.cards, minors)
-        self._prefix = [*self._mount_prefix(), *(_THREE_LIVES if wanted.restarts else ())]
-        self._manager.start()
+        self._minors = {card.uuid: wanted.minors[card.index] for card in self.cards} if wanted.minors else {}
+        self.show_cards(self.cards)
+        self._exits = self._folder / "exits"
+        lives = (*_ENDLESS_LIVES, str(self._exits)) if wanted.by_hand else _THREE_LIVES if wanted.restarts else ()
+        self._prefix = [*self._mount_prefix(), *lives]
+        self.manager.start()
         world.kubelet.hooks[self._name] = self._admit
         world.stage.journal.listeners.append(self._on_entry)
-        self._start_plugin()
+        if not wanted.by_hand:
+            self.start_plugin()
 
     def adapt(self, pod: Obj) -> Obj:
         return pod
@@ -69,7 +73,7 @@ class SimulatedGpuNode:
     @contextlib.contextmanager
     def holding(self, container: str) -> Iterator[None]:
         released = threading.Event()
-        self._manager.before_call = lambda name: name != container or released.wait()
+        self.manager.before_call = lambda name: name != container or released.wait()
         try:
             yield
         finally:
@@ -79,20 +83,42 @@ class SimulatedGpuNode:
         self._world.kubelet.hold_in_init(pod)
 
     def repeat_ids(self) -> None:
-        self._manager.choose = sorted
+        self.manager.choose = sorted
 
     def restart_kubelet(self, *, checkpoint: bool) -> None:
-        self._manager.restart(checkpoint=checkpoint, while_down=(lambda: None) if checkpoint else self._forget_devices)
+        self.manager.restart(checkpoint=checkpoint, while_down=(lambda: None) if checkpoint else self._forget_devices)
 
     def restart_plugin(self) -> None:
         self._world.stage.journal.note("fault", action="on", fault="restart the device plugin")
         self._processes.stop_plugin(self._name)
-        self._world.stage.wait_for(lambda: {*self._manager.status()["allocatable"].values()} <= {"0"}, "the plugin go")
+        self._world.stage.wait_for(lambda: {*self.manager.status()["allocatable"].values()} <= {"0"}, "the plugin go")
         self._report()
-        self._start_plugin()
+        self.start_plugin()
 
     def raise_xid(self, card: int, xid: int) -> None:
-        self._nvml.raise_xid(card, xid)
+        self.nvml.raise_xid(card, xid)
+
+    def show_cards(self, cards: Sequence[Card]) -> None:
+        """NVML lists these from now on, all in working order. A card keeps its minor number."""
+        minors = [self._minors.setdefault(card.uuid, max(self._minors.values(), default=-1) + 1) for card in cards]
+        self.cards = tuple(cards)
+        self._replies = Replies(self._world.stage.journal, self._dialect, self.cards, minors)
+        self.nvml.set_cards([nvml.Card(card.uuid, card.mib, minors[card.index]) for card in cards])
+
+    def exits(self) -> list[str]:
+        """The status of each exit so far of a plugin that was started by hand."""
+        return self._exits.read_text().split() if self._exits.exists() else []
+
+    def replace_object(self) -> None:
+        """The Node is deleted. A kubelet makes it anew, with nothing that others wrote on it, only when it starts."""
+
+        def replace() -> None:
+            nodes, short = self._world.nodes, self._name.removeprefix(self._world.stage.name(""))
+            with self._reporting:
+                nodes.delete(self.obj)
+                self.obj = nodes.add(name=short, labels=self._dialect.inventory.labels)
+
+        self.manager.restart(while_down=replace)
 
     def _mount_prefix(self) -> list[str]:
         programs = [each for each in self._processes.programs if each.role == PLUGIN]
@@ -100,14 +126,14 @@ class SimulatedGpuNode:
             return []
         if reason := mounts.why_forbidden():
             raise CannotStage(f"{reason[0].upper()}{reason[1:]}.")
-        return mounts.private_kubelet_folder(self._manager.folder)
+        return mounts.private_kubelet_folder(self.manager.folder)
 
-    def _start_plugin(self) -> None:
+    def start_plugin(self) -> None:
         try:
-            environment = self._nvml.environment()
+            environment = self.nvml.environment()
         except nvml.NvmlBuildError as error:
             raise CannotStage(str(error)) from None
-        self._processes.start_plugin(self._name, self._manager.folder, environment, self._prefix)
+        self._processes.start_plugin(self._name, self.manager.folder, environment, self._prefix)
 
     def _note(self, event: str, details: dict[str, Any]) -> None:
         details = {**details, "node": self._name}
@@ -123,7 +149,7 @@ class SimulatedGpuNode:
     def _admit(self, pod: Obj) -> None:
         with self._world.frozen():
             others, allocatable = self._running(), self._latest()["status"]["allocatable"]
-        if rejection := self._manager.admit(pod, others, allocatable).rejection:
+        if rejection := self.manager.admit(pod, others, allocatable).rejection:
             raise Rejected(rejection.reason, rejection.message)
         self._admitted.add(uid_of(pod))
 
@@ -144,7 +170,7 @@ class SimulatedGpuNode:
             try:
                 with self._world.frozen():
                     shown, is_gone = self._latest()["status"], self._world.state.is_gone(uid_of(self.obj))
-                if not (self._closed or is_gone) and (patch := corrections(shown, self._manager.status())):
+                if not (self._closed or is_gone) and (patch := corrections(shown, self.manager.status())):
                     self._world.stage.patch(self.obj, {"status": patch}, "status")
             except (ApiError, KitError) as error:
                 self._world.stage.journal.note("trouble", message=f"The node's devices were not reported: {error}")
@@ -167,7 +193,7 @@ class SimulatedGpuNode:
             self._closed = True
         self._status_loop.shutdown(wait=False, cancel_futures=True)
         self._processes.stop_plugin(self._name)
-        self._manager.close()
+        self.manager.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

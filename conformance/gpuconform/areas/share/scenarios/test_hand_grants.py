@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from gpuconform.areas.share.cards import GIB, NO_GPU
-from gpuconform.areas.share.plugin import handshakes
+from gpuconform.areas.share.cards import GIB, NO_GPU, Ask
+from gpuconform.areas.share.plugin import handshakes, inventories
 from gpuconform.areas.share.plugin.fixture import ANY_CARDS, Flaw, Plugin
 from gpuconform.areas.share.plugin.nodes import WantedCards
 from gpuconform.engine.scenario import requirement
@@ -129,6 +129,33 @@ def test_every_gpu_container_is_granted(world: World, plugin: Plugin, case: Shap
     plugin.add_node(ANY_CARDS)
     asks = [plugin.part(size, kind) if size else NO_GPU for size, kind in case]
     plugin.expect_served(plugin.deliver(*asks))
+
+
+@requirement("HAND-37", cases={"granted-before": True, "refused-before": False})
+def test_pod_name_is_used_again(world: World, plugin: Plugin, case: bool) -> None:
+    plugin.add_node()
+    earlier = plugin.place(card=0, name="again") if case else plugin.place_flawed("unknown-card", name="again")
+    world.given(plugin.granted(earlier) if case else plugin.answered(earlier))
+    for ask, card in ((plugin.part(4), plugin.last_card), (plugin.part(7), 0)):
+        plugin.remove(earlier)
+        earlier = plugin.place(ask, card=card, name="again")
+        plugin.expect_served(earlier)
+
+
+@requirement("HAND-38", cases={"one-card": [46068], "unequal": [20475, 46068]}, needs=["chosen-cards"])
+def test_all_that_is_published_of_an_odd_card_is_granted(world: World, plugin: Plugin, case: list[int]) -> None:
+    """2,000 MiB is no whole percent of either card, and neither is a whole number of GiB."""
+    plugin.need_memory()
+    plugin.add_node(WantedCards(case, exact=True))
+    if len(case) == 1:
+        world.at_rest(inventories.agrees_with_nvml(plugin.name))
+    unit = plugin.dialect.resources.unit_mib
+    share = -(-2000 // unit) * unit
+    for card in plugin.published_cards[: len(case)]:
+        if card.mib <= share:
+            world.not_run(f"It needs cards of more than {share} MiB, and the node shows one of {card.mib}.")
+        for mib in (card.mib,) if plugin.most_pods == 2 else (share, card.mib - share):
+            plugin.expect_served(plugin.place(Ask(mib), card=card.index))
 
 
 @requirement("HAND-27", cases={"conflict": 409, "server-error": 500}, proxy=True)
