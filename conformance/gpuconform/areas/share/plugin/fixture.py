@@ -16,7 +16,7 @@ from gpuconform.areas.share.cards import GIB, Ask, Card, Lock, Placement, make_c
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.dialect_tables import fill
 from gpuconform.areas.share.fixture import Shares
-from gpuconform.areas.share.plugin import handshakes, inventories, offers, registrations
+from gpuconform.areas.share.plugin import handshakes, inventories, offers
 from gpuconform.areas.share.plugin.nodes import GpuNode, WantedCards
 from gpuconform.areas.share.plugin.real_node import RealGpuNode
 from gpuconform.areas.share.plugin.simulated_node import SimulatedGpuNode
@@ -117,8 +117,7 @@ class Plugin(Fixture):
 
     def offers_cards(self, *failed: int) -> Condition:
         """Every resource is registered, and the node offers NVML's cards but for these."""
-        is_back = inventories.serving(self.name) & registrations.none_missing(self.name)
-        return is_back & offers.working_cards(self.name, list(failed))
+        return offers.in_service(self.name, list(failed))
 
     @property
     def unlocked(self) -> Condition:

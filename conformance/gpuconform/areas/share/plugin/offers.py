@@ -8,12 +8,19 @@ from collections.abc import Sequence
 
 from gpuconform.areas.share.cards import Card
 from gpuconform.areas.share.plugin.handshakes import dialect_of, offered_mib, real_cards
-from gpuconform.areas.share.plugin.inventories import device_count, ids_of, published, shares_memory, signalled
+from gpuconform.areas.share.plugin.inventories import device_count, ids_of, published, serving, shares_memory, signalled
+from gpuconform.areas.share.plugin.registrations import none_missing
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
 
 
-@condition("node {node} offers the cards that work, and no other", name="offer/working-cards")
+@condition("node {node} offers just the cards that work", name="offer/in-service")
+def in_service(view: View, node: str, failed: list[int]) -> Seen:
+    """As `working_cards`, with a plugin that is registered. Only the first thing that is amiss is told."""
+    return serving(node)(view) and none_missing(node)(view) and working_cards(node, failed)(view)
+
+
+@condition("the inventory of node {node} has just the cards that work", name="offer/working-cards")
 def working_cards(view: View, node: str, failed: list[int]) -> Seen:
     """For cards of one size. `failed` has the indexes of those that NVML lists and that do not work."""
     working = [card for card in real_cards(view, node) if card.index not in failed]
@@ -27,16 +34,14 @@ def working_cards(view: View, node: str, failed: list[int]) -> Seen:
     else:  # then only the device list can say that a card is out
         are_right = healthy == len(working) * per_card
     have_devices = len(working) * per_card <= healthy <= len(cards) * per_card
-    marks = f", of which {sorted(marked)} marked unhealthy" if marked else ""
-    text = f"NVML has {_told(working)} in working order, and {shown}{marks}, with {healthy} healthy devices"
-    text += "".join(f", card {card.index} being {card.uuid}" for card in offered if card.uuid)
+    marks = f", those with indexes {sorted(marked)} marked unhealthy" if marked else ""
+    truth = f"NVML has {len(working)} working card(s) of {working[0].mib} MiB"
+    text = f"{truth}, and {shown}{marks}, with {healthy} healthy devices"
+    if strangers := sorted({card.uuid for card in offered} - {card.uuid for card in working} - {""}):
+        text += f". It offers {', '.join(strangers)}, which is gone or has failed"
     return seen(are_right and have_devices and _have_size(view, offered, working[0]), text, node)
 
 
 def _have_size(view: View, cards: Sequence[Card], true: Card) -> bool:
     unit = dialect_of(view).resources.unit_mib
     return not shares_memory(view) or all(card.mib == offered_mib(view, true) // unit * unit for card in cards)
-
-
-def _told(cards: Sequence[Card]) -> str:
-    return ", ".join(f"card {card.index} ({card.uuid}, {card.mib} MiB)" for card in cards)

@@ -29,7 +29,7 @@ def writes_failed(view: View, resource: str, times: int) -> Seen:
     return seen(count >= times, f"{count} have failed")
 
 
-@condition("the device plugin of node {node} exits, to be started again", name="registration/exited")
+@condition("the plugin exits to start afresh", name="registration/exited")
 def exited(view: View, node: str, times: int) -> Seen:
     count = len(notes_on(view, "plugin-exited", node))
     return seen(count >= times, "the plugin has exited" if count >= times else "the plugin is still running", node)
