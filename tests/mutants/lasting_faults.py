@@ -42,7 +42,12 @@ def tries_a_write_until_it_lands(original, self, handshake):
 def remembers_its_inventory_before_it_is_written(original, self, client, node, failed):
     if (self, failed) not in TRIED:
         TRIED.add((self, failed))
-        original(self, client, node, failed)
+        try:
+            original(self, client, node, failed)
+        except ApiError as error:
+            if error.status == 409:  # only a conflict makes it start over
+                TRIED.clear()
+            raise
 
 
 @mutant("HAND-35", neighbour="HAND-20", target=HAMI, cases=("lock",))
