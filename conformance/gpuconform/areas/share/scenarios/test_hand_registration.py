@@ -77,6 +77,10 @@ def test_inventory_is_wiped(world: World, plugin: Plugin) -> None:
 @requirement("HAND-39", needs=SIMULATED)
 def test_optional_calls_are_answered(world: World, plugin: Plugin) -> None:
     Machine(plugin).start_and_wait()
+    with world.frozen():
+        has_asked = any(each["options"] for each in world.state.notes("registered"))
+    if not has_asked:
+        world.unsupported("The plugin asks for neither GetPreferredAllocation nor PreStartContainer.")
 
     def admit(*asks: Ask, card: int) -> Obj:
         pod = plugin.place(*asks, card=card)
