@@ -105,7 +105,7 @@ def counts_only_the_members_that_it_bound_itself(original, cluster, gang):
 
 @mutant("SHARE-46", neighbour="SHARE-29")
 @mutant("TXN-19", neighbour="TXN-15")
-@replaces(admission._stands_back)
-def always_tries_the_oldest_work_first(original, cluster, gang):
+@replaces(admission.is_being_refused)
+def always_tries_the_oldest_work_first(original, gang):
     """As in KAI-Scheduler#2075."""
     return False

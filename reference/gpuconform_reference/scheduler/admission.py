@@ -67,11 +67,15 @@ def _has_timed_out(cluster: Cluster, gang: Gang) -> bool:
     return cluster.now < gang.memory.backoff_until
 
 
-def _stands_back(cluster: Cluster, gang: Gang) -> bool:
-    """Once its Bindings have been refused for a while, others get a turn at its room. Not if it is half bound."""
+def is_being_refused(gang: Gang) -> bool:
+    """Its Bindings have failed for a while, so others get a turn at its room. Not if it is half bound."""
     first, last = gang.memory.failures or (0, 0)
-    is_half_bound = gang.memory.bound > 0 and not gang.memory.admitted
-    return last - first > REFUSALS_BORNE and cluster.now < last + BACKOFF_AFTER_REFUSAL and not is_half_bound
+    return last - first > REFUSALS_BORNE and (gang.memory.bound == 0 or bool(gang.memory.admitted))
+
+
+def _stands_back(cluster: Cluster, gang: Gang) -> bool:
+    _, last = gang.memory.failures or (0, 0)
+    return is_being_refused(gang) and cluster.now < last + BACKOFF_AFTER_REFUSAL
 
 
 def _size(pod: Pod) -> tuple[list[int], int, int]:

@@ -33,12 +33,13 @@ def decide(snapshot: Snapshot, memory: Memory, settings: Settings) -> tuple[list
     return cluster.writes, cluster.memory()
 
 
-def _precedence(cluster: Cluster, gang: Gang) -> tuple[bool, bool, int, bool, str]:
+def _precedence(cluster: Cluster, gang: Gang) -> tuple[bool, bool, int, bool, bool, str]:
     """A half-admitted gang is finished first. Reclaimed room must not go back to its old queue, whatever priority."""
     return (
         not removal.is_half_admitted(cluster, gang),
         not gang.memory.reclaiming,
         -max(cluster.class_of(pod).value for pod in gang.members),
+        admission.is_being_refused(gang),
         not gang.memory.nominations,
         min(pod.created for pod in gang.members),
     )
