@@ -1,4 +1,7 @@
-"""The studied ones of the reported bugs, each as a mutant of the requirement that catches it."""
+"""The studied ones of the reported bugs, each as a mutant of the requirement that catches it.
+
+One is left out: it shows only in an Allocate call for several containers, which no kubelet makes.
+"""
 
 from mutants import mutant
 from reported import studied_bugs
@@ -27,3 +30,6 @@ catches("SHARE-47", "drops_the_share_of_a_pod_seen_before_its_nodes_cards", neig
 catches("SHARE-51", "keeps_a_pod_whose_name_was_taken_over_unseen", neighbour="SHARE-33")
 catches("SHARE-52", "sees_no_card_freed_by_evicting_memory_shares", neighbour="SHARE-30", cases=("whole-card",))
 catches("SHARE-53", "gives_a_share_the_cpu_of_terminating_pods", neighbour="SHARE-10", cases=("terminating",))
+catches("HAND-08", "crashes_on_a_call_with_no_decided_pod", neighbour="HAND-03", cases=("[none]",), crashes=True)
+catches("HAND-21", "releases_the_lock_of_another_pod", neighbour="HAND-03", cases=("another_pods_call",))
+catches("HAND-26", "knows_cards_by_their_device_files_number", neighbour="HAND-03")

@@ -35,7 +35,7 @@ rollback-grace = "1s"
 """
 EVICTING = {"preemption", "atomic-preemption", "preemption-policy", "victim-gang-integrity", "nomination"}
 EVICTING |= {"reclaim", "atomic-reclaim"}
-REFUSING = {"TXN-15", "TXN-16", "TXN-18", "SHARE-29"}
+REFUSING = {"TXN-15", "TXN-16", "TXN-18", "TXN-19", "SHARE-29", "SHARE-46"}
 
 
 def ids(text):
@@ -46,9 +46,11 @@ def ids(text):
 
 STILL_PASSES = {
     "hangs": {
-        "Every pod has room when it comes": ids("GANG 1 4 10 20 TXN 15 16 SHARE 1 2 3 6 15 16 21 23 27 28 33"),
-        "What waits lacks a member or its group, and not room": ids("GANG 11 12 18 22 TXN 5"),
-        "What waits has been promised room that is being freed": ids("TXN 8 9 11 12 14 18 SHARE 10 30"),
+        "Every pod has room when it comes": ids("GANG 1 4 10 20 32 34 TXN 15 16")
+        | ids("SHARE 1 2 3 6 15 16 21 23 27 28 33 45 50"),
+        "What waits lacks a member or its group, and not room": ids("GANG 11 12 18 22 33 35 36 TXN 5"),
+        "What waits has been promised room that is being freed": ids("GANG 43 SHARE 10 30 52")
+        | ids("TXN 8 9 11 12 14 18 20 23 24 27 29"),
     },
     "never-evicts": {
         "Its scenarios need no eviction": {id_ for id_, each in requirements().items() if each.feature not in EVICTING}
