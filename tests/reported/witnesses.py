@@ -10,6 +10,7 @@ import itertools
 import json
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -56,6 +57,7 @@ class Witnesses(dict):
 
 
 def outcome(bug, play, *, installed):
+    earlier = set(threading.enumerate())
     with pytest.MonkeyPatch.context() as patch:
         stage = Machine(bug.target, patch) if bug.role == PLUGIN else World(bug.target)
         for replacement in bug.replacements if installed else ():
@@ -64,6 +66,10 @@ def outcome(bug, play, *, installed):
             return play(stage)
         except SystemExit:
             return CRASHED
+        finally:
+            for thread in set(threading.enumerate()) - earlier:
+                thread.join(120)
+                assert not thread.is_alive(), "a thread outlives its witness"
 
 
 def check(bug, witness):
@@ -216,7 +222,12 @@ class Machine:
         self.plugin = Node(self, "here", self.dialect, SimpleNamespace(failed=frozenset(), listeners=[]))
         self.nvml = {
             "nvmlEventSetCreate": object,
+            "nvmlDeviceGetCount": lambda: len(self.cards),
             "nvmlDeviceGetHandleByIndex": lambda index: bytes([index]),
+            "nvmlDeviceGetHandleByUUID": lambda uuid: bytes(card.index for card in self.cards if card.uuid == uuid),
+            "nvmlDeviceGetUUID": lambda handle: self.cards[handle[0]].uuid,
+            "nvmlDeviceGetName": lambda handle: self.cards[handle[0]].name,
+            "nvmlDeviceGetMemoryInfo": lambda handle: SimpleNamespace(total=self.cards[handle[0]].mib << 20),
             "nvmlDeviceRegisterEvents": lambda *_: None,
         }
         """NVML's functions by name. Any other is not supported."""
@@ -253,7 +264,10 @@ class Machine:
             return REFUSED
 
     def health(self):
-        return cards.Health(self.cards)
+        """After one of the plugin's periodic scans."""
+        health = cards.Health(self.cards)
+        health.look_again()
+        return health
 
     def get(self, path):
         if path.startswith("/api/v1/nodes/"):

@@ -30,19 +30,21 @@ def notes_cards_without_events(original, handle, *rest):
 
 
 @reported("NVIDIA/k8s-device-plugin@8cd14472a", role=PLUGIN, also=[notes_cards_without_events])
-@replaces(Health.__init__)
-def calls_a_card_without_health_events_unhealthy(original, health, *rest, **keywords):
+@replaces(Health._subscribe)
+def calls_a_card_without_health_events_unhealthy(original, health, card):
     """A sound card that is too old to report health events is offered as unhealthy."""
-    original(health, *rest, **keywords)
-    health.failed |= {index for handle, index in health._indexes.items() if handle in _without_events}
+    _without_events.clear()
+    original(health, card)
+    if _without_events:
+        health._faulty.add(card.index)
 
 
 @reported("NVIDIA/k8s-device-plugin@f74a958a2", role=PLUGIN)
 @replaces(Health._on_xid)
 def fails_a_card_for_a_context_switch_timeout(original, health, index, xid):
     """Xid 109, which a program causes, takes a sound card out of service."""
-    fallen_off_the_bus = 79
-    return original(health, index, fallen_off_the_bus if xid == 109 else xid)
+    double_bit_error = 48
+    return original(health, index, double_bit_error if xid == 109 else xid)
 
 
 @reported("NVIDIA/k8s-device-plugin@996654a1b", role=PLUGIN)

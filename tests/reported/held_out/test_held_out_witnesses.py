@@ -157,6 +157,7 @@ def fails_a_card_for_a_context_switch_timeout(machine):
     health = machine.health()
     health._on_xid(0, 43)
     health._on_xid(1, 109)
+    health.look_again()
     return health.failed
 
 

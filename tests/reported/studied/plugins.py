@@ -30,7 +30,7 @@ def crashes_on_a_call_with_no_decided_pod(original, handshakes, *rest, **keyword
 
 def _minor(card):
     try:
-        return pynvml.nvmlDeviceGetMinorNumber(pynvml.nvmlDeviceGetHandleByIndex(card.index))
+        return pynvml.nvmlDeviceGetMinorNumber(pynvml.nvmlDeviceGetHandleByUUID(card.uuid))
     except pynvml.NVMLError:
         return card.index
 

@@ -8,7 +8,6 @@ import pytest
 
 from gpuconform_reference.grpc_api import deviceplugin_pb2 as pb
 from gpuconform_reference.informer import Informer
-from gpuconform_reference.kube import ApiError
 from gpuconform_reference.plugin.server import Server
 from gpuconform_reference.scheduler import objects
 from gpuconform_reference.scheduler.cards import hami
@@ -64,20 +63,19 @@ def forgets_the_pods_of_a_node_that_is_made_again(world):
 @WITNESSES.add(right=["next"], wrong=[])
 def keeps_a_pod_whose_name_was_taken_over_unseen(world):
     world.node("node", {GPU: 2})
-    lists, relisted = [], threading.Event()
+    lists = []
     for _ in range(2):
         world.pod("same", on="node")
         lists.append({"metadata": {"resourceVersion": "1"}, "items": [world.objects["same"][1]]})
 
-    def watch(*_):
-        if lists:
-            raise ApiError(410, "too old")
-        relisted.set()
-        threading.Event().wait()
+    class Unwatched(Informer):
+        def _run(self):
+            """The witness lists in its stead: at the start, and again as after a watch that has expired."""
 
-    client = SimpleNamespace(get=lambda _: lists.pop(0), watch=watch)
-    informer = Informer(client, "/api/v1/pods", threading.Event(), lambda obj: objects.pod(obj, world.settings))
-    assert relisted.wait(30)
+    client = SimpleNamespace(get=lambda _: lists.pop(0))
+    informer = Unwatched(client, "/api/v1/pods", threading.Event(), lambda obj: objects.pod(obj, world.settings))
+    while lists:
+        informer._list()
     world.pods = informer.objects()
     world.pod("next")
     return world.bound()
