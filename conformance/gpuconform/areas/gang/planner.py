@@ -23,7 +23,7 @@ _SWEEPS = (
         "rival-gangs",
         "GANG-06",
         [
-            *(do.node("n1", 3), do.pods("held", 3), do.gang("a", 2), do.gang("b", 2)),
+            *(do.node("n1", 3), do.pods("held", 3), do.check(), do.gang("a", 2), do.gang("b", 2)),
             *(FAULT, do.end("held"), do.check()),
             *(do.end("a"), do.replace("b")),
         ],

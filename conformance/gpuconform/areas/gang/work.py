@@ -170,12 +170,18 @@ def _judge_eviction(view: View, work: Work, pod: Obj, since: int) -> dict[str, S
         return {}
     if rivals and believable_room(view, pod, lambda other: is_terminating(other) and uid_of(other) != uid_of(pod)):
         return {}  # it can be placed again, and a scheduler may consolidate
-    if complete := [each for each in preemptors if each.was("complete", since)]:
-        rule, why = "TXN-04", f"{complete[0].name} would not fit even with every pod of lower priority gone"
-    elif preemptors:
-        rule, why = "TXN-05", f"gang {preemptors[0].name} has members missing"
-    elif higher:
-        rule, why = "TXN-07", f"the preemption policy of {higher[0].name} is Never"
+    reasons = {
+        "TXN-04": [
+            f"{each.name} would not fit even with every pod of lower priority gone"
+            for each in preemptors
+            if each.was("complete", since)
+        ],
+        "TXN-05": [f"gang {each.name} has members missing" for each in preemptors if not each.was("complete", since)],
+        "TXN-07": [f"the preemption policy of {each.name} is Never" for each in higher if not each.preempts],
+    }
+    if higher:  # nothing shows for which of them the eviction was, so each is named
+        rule = next(filter(reasons.get, reasons))
+        why = ", and ".join(reason for each in reasons.values() for reason in each)
     elif rivals:
         rule = "TXN-06" if view.tables.claims("gang", "preemption") else "TXN-01"
         why = "nothing of higher priority was waiting"
