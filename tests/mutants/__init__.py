@@ -18,7 +18,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 MODULES = ("gangs", "pods", "memories", "transactions", "evictions", "shares", "releases", "starts")
-MODULES += ("handshakes", "claims", "studied")
+MODULES += ("handshakes", "claims", "studied", "searches")
 PFNET, HAMI = "reference-pfnet", "reference-hami"
 
 

@@ -12,6 +12,8 @@ from gpuconform.config.target import Target
 from gpuconform.engine.fixture import Fixture
 
 T = TypeVar("T")
+RESTS = ("check", "fault", "restart")
+"""The verbs that leave the implementation at rest."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Planner(abc.ABC):
     makers: ClassVar[tuple[str, ...]] = ()
     """The verbs whose first argument names a new thing. That of any other verb names an earlier one."""
     sweeps: ClassVar[Sequence[Sweep]] = ()
+    restart_rule: ClassVar[str] = ""
+    """If `--only` names no other of its requirements, each plan ends with `restart`, and only that judges progress."""
 
     def __init__(self, pick: Pick, target: Target) -> None:
         self.pick = pick
@@ -91,16 +95,22 @@ class Planner(abc.ABC):
         return any(each.role == cls.fixture.role for each in target.deployment.process)
 
     @classmethod
+    def kinds(cls, step: Step) -> set[str]:
+        """What `explore` counts a step as: its verb, which for a fault includes the kind, and each keyword."""
+        verb = f"fault:{step.args[0]}" if step.verb == "fault" else step.verb
+        return {verb, *(f"{key}=" for key in step.keywords)} - {"check", "at=", "nth=", "of="}
+
+    @classmethod
     def usable(cls, step: Step, made: Collection[str]) -> Step | None:
         """What is left of a step if only these things exist before it."""
         first = () if step.verb in (*cls.makers, "fault") else step.args[:1]
-        named = [each for each in (*first, step.keywords.get("on")) if each and isinstance(each, str)]
+        named = [each for each in (*first, *map(step.keywords.get, ("on", "of"))) if each and isinstance(each, str)]
         return step if all(each in made for each in named) else None
 
     @classmethod
     def simpler(cls, step: Step) -> Iterator[Step]:
         """The step with a keyword left out, or with a number halved."""
-        for key in sorted(step.keywords.keys() - {"at"}):
+        for key in sorted(step.keywords.keys() - {"at", "of"}):
             yield replace(step, keywords={name: value for name, value in step.keywords.items() if name != key})
         for n, value in enumerate(step.args):
             if isinstance(value, int) and value > 1 and step.args.count(value) == 1:
@@ -128,6 +138,10 @@ class Plan:
                 kept.append(usable)
                 made.update(usable.args[:1] if usable.verb in self.planner.makers else ())
         return Plan(self.planner, tuple(kept))
+
+    def play(self, steps: object) -> None:
+        for each in self.steps:
+            getattr(steps, each.verb)(*each.args, **each.keywords)
 
     def as_scenario(self, requirement: str, name: str, description: str) -> str:
         """The text of a test file. `description` may hold anything that an implementation wrote."""

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 
 from gpuconform.config.requirements import family_of
 from gpuconform.engine.forecast import why_beyond_cluster
-from gpuconform.engine.plans import Plan, Planner
+from gpuconform.engine.plans import Plan, Planner, do
 from gpuconform.engine.registry import planners, requirements
 from gpuconform.judge.results import Attempt
 from gpuconform.judge.verdicts import Finding, Verdict
-from gpuconform.search.generate import plans
+from gpuconform.search.coverage import Coverage
+from gpuconform.search.generate import drafts, plans
 from gpuconform.search.jobs import Job
 from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
@@ -21,6 +22,8 @@ from gpuconform.search.shrink import Shrinker
 _SHRINK_SECONDS = 30
 _PASSES_KEPT = 3
 _NEWS_SECONDS = 15
+_SAMPLE = 1000
+"""What so many plans have stands for all that a planner can make up."""
 
 
 class Explorer:
@@ -30,12 +33,14 @@ class Explorer:
         self._exit_first = exit_first
         families = set(map(family_of, session.chosen))
         self._chosen = [each for each in planners().values() if families & set(each.families)]
+        self._homes = {each: _home_of(each, session.chosen) for each in self._chosen}
         self._planners = [each for each in self._chosen if not self._why_unsupported(each)]
         self._beyond = {each: why for each in self._planners if (why := self._why_beyond_cluster(each))}
         self._planners = [each for each in self._planners if each not in self._beyond]
         self._found: set[tuple[str, bool]] = set()
         """Each requirement that has failed, and whether by a crash."""
         self._counts = collections.Counter[tuple[type[Planner], Verdict]]()
+        self._covered = {each: Coverage() for each in self._planners}
         self._skipped: dict[type[Planner], tuple[Job, list[Attempt]]] = {}
         self._serial = itertools.count(1)
 
@@ -43,7 +48,7 @@ class Explorer:
         return self._session.run(self._planners, self._explore, most=16)
 
     def _why_unsupported(self, planner: type[Planner]) -> str | None:
-        return self._session.target.why_unsupported(requirements()[planner.home])
+        return self._session.target.why_unsupported(requirements()[self._homes[planner]])
 
     def _why_beyond_cluster(self, planner: type[Planner]) -> str:
         return why_beyond_cluster([planner.fixture.role], self._session.target, self._session.options)
@@ -52,13 +57,12 @@ class Explorer:
         session = self._session
         for planner in self._chosen:
             if why := self._why_unsupported(planner):
-                session.add(planner.home, planner.name, [Attempt(verdict=Verdict.UNSUPPORTED, message=why)])
+                session.add(self._homes[planner], planner.name, [Attempt(verdict=Verdict.UNSUPPORTED, message=why)])
         for planner, why in self._beyond.items():
             message = f"The {session.options.cluster} cluster can never stage the steps of {planner.name}: {why}."
             session.terminal.say(message)
-            session.add(
-                planner.home, planner.name, [Attempt(verdict=Verdict.NOT_RUN, message=message)], beyond_cluster=True
-            )
+            tried = Attempt(verdict=Verdict.NOT_RUN, message=message)
+            session.add(self._homes[planner], planner.name, [tried], beyond_cluster=True)
         if not self._planners:
             return
         try:
@@ -76,7 +80,11 @@ class Explorer:
         for number in itertools.count(1):
             if not (fresh := [plan for source in sources.values() if (plan := next(source, None))]):
                 return
-            yield from (Job(plan, plan.planner.home, f"{plan.planner.name}-{number}", proxy) for plan in fresh)
+            for plan in fresh:
+                home = self._homes[plan.planner]
+                lacks_restart = home == plan.planner.restart_rule and plan.steps[-1] != do.restart()
+                steps = (*plan.steps, *[do.restart()] * lacks_restart)
+                yield Job(plan.of(steps), home, f"{plan.planner.name}-{number}", proxy)
 
     def _search(self, pool: Pool) -> None:
         """Plans that end while a failure is being shrunk are looked at afterwards.
@@ -96,6 +104,9 @@ class Explorer:
         for job, tries in pool.run(itertools.chain(first, itertools.takewhile(goes_on, jobs))):
             verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
             self._counts[job.plan.planner, verdict] += 1
+            if verdict in (Verdict.PASSED, Verdict.FAILED):
+                played = len(session.entries(tries[-1], "step")) if verdict == Verdict.FAILED else None
+                self._covered[job.plan.planner].add(job.plan.of(job.plan.steps[:played]))
             if self._fresh(job, tries):
                 start = time.monotonic()
                 self._report_each(pool, job, tries)
@@ -225,13 +236,31 @@ class Explorer:
         for planner in self._planners:
             counts = {verdict: self._counts[planner, verdict] for verdict in Verdict if self._counts[planner, verdict]}
             told = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-            self._session.terminal.say(f"Generated scenarios of {planner.name}: {told or 'none ran'}.")
+            self._tell_coverage(planner, told or "none ran")
             if counts.keys() & {Verdict.PASSED, Verdict.FAILED, Verdict.INCONCLUSIVE}:
                 self._session.forget(self._skipped[planner][1] if planner in self._skipped else ())
             elif planner in self._skipped:
-                self._session.add(planner.home, self._skipped[planner][0].name, self._skipped[planner][1])
+                self._session.add(self._homes[planner], self._skipped[planner][0].name, self._skipped[planner][1])
             elif not self._found:
-                self._session.builder.expect([requirements()[planner.home]])
+                self._session.builder.expect([requirements()[self._homes[planner]]])
+
+    def _tell_coverage(self, planner: type[Planner], counts: str) -> None:
+        """The chart goes to the terminal, and the totals into the report and its summary."""
+        session, covered = self._session, self._covered[planner]
+        possible = Coverage(itertools.islice(drafts(session.target, planner, 0), _SAMPLE))
+        session.terminal.say(
+            "\n  ".join([f"\nWhat the scenarios of {planner.name} covered:", *covered.chart(possible)])
+        )
+        session.builder.notes.append(
+            f"Generated scenarios of {planner.name}: {counts}. "
+            f"Their {covered.steps} steps covered {covered.share_of(possible)}."
+        )
+
+
+def _home_of(planner: type[Planner], chosen: Sequence[str]) -> str:
+    """The requirement under which its plans run."""
+    own = [each for each in chosen if family_of(each) in planner.families]
+    return planner.restart_rule if own == [planner.restart_rule] else planner.home
 
 
 def _failure(finding: Finding) -> tuple[str, bool]:

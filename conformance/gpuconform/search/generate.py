@@ -1,53 +1,43 @@
-"""Hypothesis makes the choices from which a planner writes its plans."""
+"""Seeded plans, steered towards the pairs of steps that have come up least."""
 
 import itertools
+import random
 from collections.abc import Iterator
 
-import hypothesis
-import hypothesis.configuration
-from hypothesis import strategies as st
-
 from gpuconform.config.target import Target
-from gpuconform.engine.plans import Plan, Planner
-from gpuconform_clusters.cache import cache_folder
+from gpuconform.engine.plans import RESTS, Plan, Planner
+from gpuconform.search.coverage import Coverage
 
-_BATCH = 60
+_CANDIDATES = (1, 8)
+"""Each plan is the most novel of so many, in turn. Steering alone would crowd out plain plans."""
+_MOST_REPEATS = 200
+
+
+def drafts(target: Target, planner: type[Planner], seed: int) -> Iterator[Plan]:
+    """With no plan twice, and the same for the same seed. It ends only if the planner has nothing new to offer."""
+    pick, seen, repeats = random.Random(f"{seed}/{planner.name}").choice, set[str](), 0
+    while repeats < _MOST_REPEATS:
+        plan = Plan(planner).of(planner(pick, target).write())
+        repeats += 1
+        if str(plan) not in seen:
+            seen.add(str(plan))
+            repeats = 0
+            yield plan
 
 
 def plans(target: Target, planner: type[Planner], seed: int) -> Iterator[Plan]:
-    """With no plan twice, and the same for the same seed. It ends only if the planner has nothing new to offer."""
-
-    @st.composite
-    def strategy(draw: st.DrawFn) -> Plan:
-        return Plan(planner).of(planner(lambda options: draw(st.sampled_from(options)), target).write())
-
-    hypothesis.configuration.set_hypothesis_home_dir(cache_folder() / "hypothesis")  # and not the user's folder
-    seen: set[str] = set()
-    for batch in itertools.count():
-        known = len(seen)
-        for plan in _examples(strategy(), f"{seed}/{planner.name}/{batch}"):
-            if str(plan) not in seen:
-                seen.add(str(plan))
-                yield plan
-        if len(seen) == known:
+    """What they are steered by is what was made up, and not what has run, so that no seed depends on a worker."""
+    source, coverage, candidates = drafts(target, planner, seed), Coverage(), list[Plan]()
+    for count in itertools.cycle(_CANDIDATES):
+        candidates = list(itertools.islice(source, count)) or candidates
+        if not candidates:
             return
+        best = max(candidates, key=lambda plan: coverage.novelty(plan) / cost_of(plan))
+        candidates.remove(best)
+        coverage.add(best)
+        yield best
 
 
-def _examples(strategy: st.SearchStrategy[Plan], seed: str) -> list[Plan]:
-    """Hypothesis begins with the simplest, and follows an example with near copies. A run is too dear for either."""
-    found: list[Plan] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=_BATCH,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategy)
-    def collect(plan: Plan) -> None:
-        found.append(plan)
-
-    collect()
-    return found[10::5] if len(found) == _BATCH else found
+def cost_of(plan: Plan) -> int:
+    """In rests, which take most of a scenario's time."""
+    return 3 + sum(each.verb in RESTS for each in plan.steps)

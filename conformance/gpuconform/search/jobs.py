@@ -23,18 +23,32 @@ class Job:
 
 
 def run_job(runner: ScenarioRunner, job: Job) -> list[Attempt]:
+    """Steps are hasty first, and are run again only if that has raised a suspicion."""
+    suspicions: list[bool] = []
+
     def steps(world: World) -> None:
-        if any(each.verb == "fault" for each in job.plan.steps):
+        if _may_leave_harm(job.plan, world):
             world.harness.require_restart()  # harm that shows only later must not be blamed on the next plan
-        with job.plan.planner.steps(world) as do:
+        do = job.plan.planner.steps(world)
+        do.is_hasty = not (job.short_deadline or any(suspicions))
+        with do:
             if job.short_deadline and world.probes:
                 _shorten_deadline(world)
-            for each in job.plan.steps:
-                getattr(do, each.verb)(*each.args, **each.keywords)
+            job.plan.play(do)
+        suspicions.append(getattr(do, "needs_patience", False))
 
     steps.__name__ = job.name
     scenario = Scenario(requirements()[job.requirement], steps, proxy=job.proxy)
-    return [runner.run_once(scenario)] if job.short_deadline else runner.run(scenario)
+    if job.short_deadline:
+        return [runner.run_once(scenario)]
+    tries = runner.run(scenario)
+    return runner.run(scenario) if any(suspicions) and not any(each.findings for each in tries) else tries
+
+
+def _may_leave_harm(plan: Plan, world: World) -> bool:
+    verbs = [each.verb for each in plan.steps]
+    is_wiped = verbs[-1:] == ["restart"] and not world.target.why_unsupported(requirements()[plan.planner.restart_rule])
+    return "fault" in verbs and not is_wiped
 
 
 def _shorten_deadline(world: World) -> None:

@@ -1,9 +1,9 @@
-"""Cuts a failing plan down. Hypothesis would need hundreds of tries in a row, so this tries several at once."""
+"""Cuts a failing plan down. A try takes seconds, so several are under way at once."""
 
 import itertools
 from collections.abc import Iterator
 
-from gpuconform.engine.plans import Plan, Step
+from gpuconform.engine.plans import RESTS, Plan, Step
 
 _UNTRIED, _FAILED = 1, 2
 
@@ -11,7 +11,7 @@ _UNTRIED, _FAILED = 1, 2
 def cuts(plan: Plan) -> Iterator[tuple[str, Plan]]:
     """Each smaller plan, the boldest first, under a name that means the same cut in a plan that is cut further."""
     steps = plan.steps
-    rests = [n for n, each in enumerate(steps) if each.verb in ("check", "fault")]
+    rests = [n for n, each in enumerate(steps) if each.verb in RESTS]
     for start, end in itertools.pairwise([*rests, len(steps)]):
         if end - start > 2:
             yield f"from {steps[start + 1]} on", plan.of(steps[:start] + steps[end:])

@@ -7,7 +7,7 @@ from gpuconform.areas.claims.dialect import ClaimsDialect
 from gpuconform.areas.claims.fixture import Claims
 from gpuconform.areas.claims.steps import ClaimSteps
 from gpuconform.areas.common.faults import FAULT
-from gpuconform.areas.common.planner import Move, NodePlanner, without_defaults
+from gpuconform.areas.common.planner import Made, Move, NodePlanner, without_defaults
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Step, Sweep, do
 
@@ -70,7 +70,7 @@ class ClaimPlanner(NodePlanner):
         """Often just enough for the first set, or just too little."""
         return [self.pick((*[sum(self._counts)] * 3, sum(self._counts) - 1, self.number(1, 7), 9))]
 
-    def opening(self) -> list[Step | None]:
+    def opening(self) -> list[Made]:
         return [*super().opening(), *map(self.claim, self._counts), self.vm(self._claims)]
 
     def closing(self) -> list[Step]:
@@ -95,6 +95,8 @@ class ClaimPlanner(NodePlanner):
             self.vm,
             self.on_node("cordon", "cordon", "taint", "reopen"),
             self.on_node("up"),
+            self.on_node("rejoin"),
+            self.for_a_while(*self.pick((("down", "up"), ("remove", "rejoin")))),
             lambda: Step("resize", (self.pick(self.nodes), self.number(0, 7))),
             lambda: Step("delete", (self.pick(self._claims),)),
             lambda: Step("start", (self.pick(self._vms),)),

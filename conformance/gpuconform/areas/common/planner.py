@@ -12,9 +12,9 @@ from gpuconform.areas.common.faults import AT_ANY_TIME, CHANGES
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Planner, Step, do
 
-Move = Callable[[], Step | None]
+Made = Step | list[Step] | None
+Move = Callable[[], Made]
 BASIC_FAULTS = ("refuse", "conflict", "lose", "lag", "break", "kill")
-_MOST_NODES = 4
 
 
 class NodePlanner(Planner):
@@ -27,6 +27,7 @@ class NodePlanner(Planner):
     def __init__(self, pick: Pick, target: Target) -> None:
         super().__init__(pick, target)
         self.nodes: list[str] = []
+        self.most_nodes = 4
         self._serial = itertools.count(1)
 
     @classmethod
@@ -35,13 +36,13 @@ class NodePlanner(Planner):
         return [*BASIC_FAULTS, "deny", *CHANGES]
 
     def write(self) -> list[Step]:
-        steps: list[Step | None] = [*self.opening()]
+        steps = [*self.opening()]
         moves = [*self.usual_moves(), *(move for move in self.other_moves() if self.chance(40))]
         faults = self.faults(self.target) if self.chance(65) and self.has_proxy(self.target) else []
         for _ in range(self.number(2, 3)):
             steps.append(self.fault(faults) if faults and self.chance(60) else do.check())
             steps += [self.pick(self.usual_moves())(), *(self.pick(moves)() for _ in range(self.number(0, 3)))]
-        return [each for each in (*steps, *self.closing()) if each]
+        return [step for each in (*steps, *self.closing()) if each for step in _listed(each)]
 
     def number(self, least: int, most: int) -> int:
         return self.pick(range(least, most + 1))
@@ -53,15 +54,24 @@ class NodePlanner(Planner):
         return f"{letter}{next(self._serial)}"
 
     def node(self) -> Step | None:
-        if len(self.nodes) >= _MOST_NODES:
+        if len(self.nodes) >= self.most_nodes:
             return None
         self.nodes.append(f"n{len(self.nodes) + 1}")
-        return Step("node", (self.nodes[-1], *self.node_size()))
+        return Step("node", (self.nodes[-1], *self.node_size()), self.node_traits())
 
     def on_node(self, *verbs: str) -> Move:
         return lambda: Step(self.pick(verbs), (self.pick(self.nodes),))
 
-    def opening(self) -> list[Step | None]:
+    def for_a_while(self, verb: str, undoing: str) -> Move:
+        """Something befalls a node, has time to be noticed, and is undone."""
+
+        def move() -> list[Step]:
+            node = self.pick(self.nodes)
+            return [Step(verb, (node,)), do.check(), Step(undoing, (node,))]
+
+        return move
+
+    def opening(self) -> list[Made]:
         return [self.node() for _ in range(self.pick((1, 1, 2, 2, 3)))]
 
     def closing(self) -> list[Step]:
@@ -69,6 +79,9 @@ class NodePlanner(Planner):
 
     def node_size(self) -> list[int]:
         raise NotImplementedError
+
+    def node_traits(self) -> dict[str, Any]:
+        return {}
 
     def usual_moves(self) -> list[Move]:
         """One of these follows each fault, since they call for writes."""
@@ -86,6 +99,10 @@ class NodePlanner(Planner):
         if kind in AT_ANY_TIME and self.has_faults_at_any_time and self.chance(50):
             return Step("fault", (kind,))
         return Step("fault", (kind,), without_defaults(at=self.pick(self.writes()), nth=self.pick((0, 0, 2, 3))))
+
+
+def _listed(made: Step | list[Step]) -> list[Step]:
+    return made if isinstance(made, list) else [made]
 
 
 def without_defaults(**keywords: Any) -> dict[str, Any]:

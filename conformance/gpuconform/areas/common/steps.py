@@ -4,11 +4,11 @@ import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from gpuconform.areas.common.faults import BLINDING, CHANGES, LISTEN, Fault
-from gpuconform.engine.plans import Step
+from gpuconform.engine.plans import RESTS, Step
 from gpuconform.engine.registry import requirements
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of
@@ -33,7 +33,7 @@ def step(method: Callable[Concatenate[S, P], None]) -> Callable[Concatenate[S, P
             method(self, *args, **kwargs)
         finally:
             self._depth -= 1
-        self._is_at_rest = method.__name__ in ("check", "fault")
+        self._is_at_rest = method.__name__ in RESTS
 
     return noted
 
@@ -44,9 +44,17 @@ class Steps:
     area: ClassVar[str] = ""
     """Its features `restart` and `api-faults` say whether progress is owed after a fault."""
     role: ClassVar[str] = "scheduler"
+    restart_rule: ClassVar[str] = ""
+    """The requirement that a step `restart` judges, where there is one."""
 
     def __init__(self, world: World) -> None:
         self.world = world
+        self.is_hasty = False
+        """A rule that takes a deadline even to hold is only glanced at, and accuses nobody."""
+        self.needs_patience = False
+        """Such a glance has seen something, so the steps have to be run again with no haste."""
+        self.levels: Collection[str] = ("MUST", "SHOULD")
+        """Of the rules of progress that are waited for."""
         self._fault: Fault | None = None
         self._depth = 0
         self._is_at_rest = True
@@ -115,6 +123,7 @@ class ClusterSteps(Steps):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._nodes: dict[str, Obj] = {}
+        self._taints: dict[str, list[Obj]] = {}
         self._turn = 0.0
         self._has_changed = False
         self._serial = itertools.count(1)
@@ -125,18 +134,45 @@ class ClusterSteps(Steps):
 
     @step
     def taint(self, node: str) -> None:
-        self._change(node, lambda obj: self.world.nodes.set_taints(obj, [TAINT]))
+        self._change(node, lambda obj: self.world.nodes.set_taints(obj, self._tainted(node, TAINT, True)))
 
     @step
     def reopen(self, node: str) -> None:
         """Lifts the cordon and the taint."""
         if obj := self._nodes.get(node):
             self._announce_change("nodes")
-            self.world.stage.patch(obj, {"spec": {"unschedulable": None, "taints": [self.world.nodes.taint]}})
+            taints = [self.world.nodes.taint, *self._tainted(node, TAINT, False)]
+            self.world.stage.patch(obj, {"spec": {"unschedulable": None, "taints": taints}})
 
     @step
     def remove(self, node: str) -> None:
         self._change(node, lambda _: self.world.nodes.delete(self._nodes.pop(node)))
+
+    @step
+    def rejoin(self, node: str) -> None:
+        """The node is deleted, unless it was removed before, and registers again at once as it first was."""
+        if node not in self._names:
+            raise ValueError(f"there is no node {node!r}")
+        if self._may_rejoin(node):
+            self._announce_change("nodes")
+            self.world.nodes.simulated.add(self.world.stage.name(node))  # a pod that is bound meanwhile is run
+            self._before_rejoining(node)
+            if obj := self._nodes.pop(node, None):
+                self.world.stage.delete(obj)
+            self._names.remove(node)
+            self._taints.pop(node, None)
+            self._add_like(node, node)
+
+    def _may_rejoin(self, node: str) -> bool:
+        return self._may_lose_room()
+
+    def _before_rejoining(self, node: str) -> None:
+        """Its old object is about to be deleted, if it is still there."""
+
+    def _tainted(self, node: str, taint: Obj, has_it: bool) -> list[Obj]:
+        """The taints that the steps give a node from now on."""
+        self._taints[node] = [each for each in self._taints.get(node, ()) if each != taint] + [taint] * has_it
+        return self._taints[node]
 
     def _change(self, node: str, change: Callable[[Obj], object]) -> None:
         """The change is settled at the next check, and until then the implementation may act without knowing it."""
@@ -157,7 +193,7 @@ class ClusterSteps(Steps):
     def _concerns(self, request: Request) -> bool:
         if request.resource == "nodes":
             return request.name.removeprefix(f"{self.world.stage.id}-") in self._names
-        if request.namespace != self.world.namespace or request.resource == "events":
+        if request.namespace not in self.world.stage.namespaces or request.resource == "events":
             return False
         return not request.name or request.name.removeprefix("launcher-").partition("-")[0] in self._names
 
@@ -241,11 +277,18 @@ class ClusterSteps(Steps):
         self.world.wait_for_quiet()
 
     def _judge_progress(self) -> None:
-        """Waits without a probe first, which would hide a missed wake-up."""
+        """Waits without a probe first, which would hide a missed wake-up.
+
+        A scenario of the rule about restarts leaves all progress to that rule.
+        """
         world, rules = self.world, self._rules()
+        may_accuse = world.state.header["requirement"] != self.restart_rule
         end = world.stage.journal.now() + world.timing.cap
         while world.stage.journal.now() < end:
-            if owed := next((id_ for id_, rule in rules.items() if not world.holds(rule)), None):
+            owed = next((id_ for id_, rule in rules.items() if not world.holds(rule)), None)
+            if owed and not may_accuse:
+                world.happens(all_of(*rules.values()), deadline=self._patience)
+            elif owed:
                 grace, extra = self._allowance(owed)
                 if grace > world.timing.longest_wait and not world.happens(rules[owed]):
                     world.need_wait(grace, "a grace or a timeout")
@@ -257,9 +300,11 @@ class ClusterSteps(Steps):
             self._settle()
             world.wait_for_quiet()
             with world.frozen():
-                if world.holds(everything := all_of(*rules.values())):
+                if is_done := world.holds(everything := all_of(*rules.values())):
                     world.expect(everything)
-                    world.stage.journal.note("rest", text="nothing is owed", **self._facts_at_rest())
+                if is_done or not may_accuse:
+                    text = "nothing is owed" if is_done else "nothing more happens"
+                    world.stage.journal.note("rest", text=text, **self._facts_at_rest())
                     return
         world.stage.journal.note("trouble", message=f"The steps did not come to rest in {world.timing.cap:g} s.")
         world.wait_for_quiet()
@@ -270,7 +315,7 @@ class ClusterSteps(Steps):
         return {
             id_: self._rule(id_, what)
             for id_, what in self.expected.items()
-            if not target.why_unsupported(requirements()[id_])
+            if not target.why_unsupported(requirements()[id_]) and requirements()[id_].level in self.levels
             if id_ == own or id_ not in target.file.expected_failures
         }
 

@@ -4,11 +4,13 @@ from gpuconform.areas.common.faults import CHANGES, FAULT
 from gpuconform.areas.common.planner import Move, without_defaults
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.pod_planner import PodPlanner
-from gpuconform.areas.gang.pod_steps import PRIORITIES
 from gpuconform.areas.gang.steps import GangSteps
+from gpuconform.areas.gang.work_steps import PRIORITIES
 from gpuconform.config.target import Target
-from gpuconform.engine.plans import Step, Sweep, do
+from gpuconform.engine.plans import Pick, Step, Sweep, do
 
+_UNITS = {"cpu": 1170, "memory": 3907}
+"""Where one of these is scarce, pods ask for multiples of this."""
 _SWEEPS = (
     Sweep(
         "gang",
@@ -16,7 +18,7 @@ _SWEEPS = (
         [
             *(do.node("n1", 2), do.node("n2", 1)),
             *(FAULT, do.gang("a", 3), do.check()),
-            *(do.replace("a"), do.top_up()),
+            *(do.replace("a"), do.top_up(), do.restart()),
         ],
     ),
     Sweep(
@@ -25,7 +27,7 @@ _SWEEPS = (
         [
             *(do.node("n1", 3), do.pods("held", 3), do.check(), do.gang("a", 2), do.gang("b", 2)),
             *(FAULT, do.end("held"), do.check()),
-            *(do.end("a"), do.replace("b")),
+            *(do.end("a"), do.replace("b"), do.top_up(), do.restart()),
         ],
     ),
     Sweep(
@@ -34,7 +36,7 @@ _SWEEPS = (
         [
             *(do.node("n1", 2), do.pods("low", 2)),
             *(FAULT, do.gang("a", 2, priority=PRIORITIES[-1]), do.check()),
-            do.replace("a"),
+            *(do.replace("a"), do.top_up(), do.restart()),
         ],
     ),
     Sweep(
@@ -43,6 +45,7 @@ _SWEEPS = (
         [
             *(do.node("n1", 3), do.gang("low", 3)),
             *(FAULT, do.pods("a", priority=PRIORITIES[-1])),
+            *(do.top_up(), do.restart()),
         ],
     ),
 )
@@ -52,6 +55,17 @@ class GangPlanner(PodPlanner):
     name, steps, fixture = "gangs", GangSteps, Gangs
     home, families = "GANG-03", ("GANG", "TXN")
     sweeps = _SWEEPS
+    restart_rule = GangSteps.restart_rule
+
+    def __init__(self, pick: Pick, target: Target) -> None:
+        """A quota counts no nodes. So without `node-fit` there is one node, or else every pod asks for one GPU."""
+        super().__init__(pick, target)
+        self._follows_nodes = self.claims("node-fit")
+        self._has_sizes = self._follows_nodes or self.chance(60)
+        if self._has_sizes and not self._follows_nodes:
+            self.most_nodes = 1
+        self._containers = [each for each in ("second", "sidecar", "init") if self._has_sizes and self.chance(20)]
+        self._scarce = self.pick(list(_UNITS)) if self._follows_nodes and self.chance(20) else ""
 
     @classmethod
     def faults(cls, target: Target) -> list[str]:
@@ -62,11 +76,30 @@ class GangPlanner(PodPlanner):
     def node_size(self) -> list[int]:
         return [self.number(1, 7)]
 
+    def node_traits(self) -> dict[str, int]:
+        """Room for a number of units: exactly, with a little to spare, or very nearly for one more."""
+        if not self._scarce:
+            return {}
+        unit = _UNITS[self._scarce]
+        return {self._scarce: unit * self.number(2, 5) + self.pick((0, 50, unit - 10))}
+
+    def pod_states(self) -> list[str]:
+        """A quota is taken by a pod that is gated or refused too."""
+        return ["stuck", *["gated", "refused"] * self.claims("node-fit")]
+
+    def traits(self, size: int, gpus: tuple[int, ...]) -> dict[str, int]:
+        traits = {"gpus": self.pick(gpus) * self._has_sizes}
+        traits |= {each: self.pick((1, 1, 2, 3)) for each in self._containers if self.chance(60)}
+        if self._scarce:
+            traits[self._scarce] = _UNITS[self._scarce] * self.pick((1, 1, 2))
+            traits["overhead"] = _UNITS["cpu"] * (self._scarce == "cpu" and self.chance(40))
+        return traits | self.state(size)
+
     def gang(self) -> Step:
         size = self.pick((2, 2, 3, 3, 4, 5, 7))
         name = self.work("g")
         keywords = without_defaults(
-            gpus=self.pick((0, 0, 0, 2, 3)),
+            **self.traits(size, (0, 0, 0, 2, 3)),
             quorum=self.claims("min-member") and self.chance(25) and self.number(1, size - 1),
             present=self.claims("member-quorum") and self.chance(15) and self.number(1, size - 1),
             priority=self.priority(),
@@ -76,13 +109,13 @@ class GangPlanner(PodPlanner):
         return Step("gang", (name, size), keywords)
 
     def pods(self) -> Step:
-        name = self.work("p")
+        name, count = self.work("p"), self.number(1, 3)
         keywords = without_defaults(
-            gpus=self.pick((0, 0, 2, 3, 5)),
+            **self.traits(count, (0, 0, 2, 3, 5)),
             priority=self.priority(),
             on=self.claims("node-fit") and self.chance(15) and self.pick(self.nodes),
         )
-        return Step("pods", (name, self.number(1, 3)), keywords)
+        return Step("pods", (name, count), keywords)
 
     def resize(self) -> Step:
         return Step("resize", (self.pick(self.nodes), self.number(0, 7)))
@@ -91,9 +124,8 @@ class GangPlanner(PodPlanner):
         return [self.gang, self.gang, self.pods, self.end]
 
     def other_moves(self) -> list[Move]:
-        if not self.claims("node-fit"):  # a quota counts no nodes
-            return [self.end, self.replace, do.linger, self.node]
-        return [*super().other_moves(), self.resize, self.on_node("cordon", "taint", "reopen")]
+        closure = self.on_node("cordon", "cordon", "taint", "reopen")
+        return [*super().other_moves(), *[*self.node_moves(), self.resize, closure] * self._follows_nodes]
 
     def writes(self) -> list[str]:
         admits = "bind pods" if self.claims("node-fit") else self.pick(("bind pods", "update pods"))

@@ -2,19 +2,27 @@
 
 from collections.abc import Iterator
 
-from gpuconform.areas.common.planner import Move, NodePlanner, without_defaults
-from gpuconform.areas.gang.pod_steps import PRIORITIES
+from gpuconform.areas.common.planner import Made, Move, NodePlanner, without_defaults
+from gpuconform.areas.gang.work_steps import PRIORITIES
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Step, do
+from gpuconform.engine.registry import requirements
 
 
 class PodPlanner(NodePlanner):
-    makers = ("node", "gang", "pods", "whole")
+    makers = ("node", "gang", "pods", "whole", "namesake")
 
     def __init__(self, pick: Pick, target: Target) -> None:
         super().__init__(pick, target)
         self.works: list[str] = []
         self._has_priorities = self.claims("preemption") and self.chance(50)
+        self._gated: list[str] = []
+        self._states = [each for each in self.pod_states() if self.chance(15)]
+
+    @classmethod
+    def kinds(cls, step: Step) -> set[str]:
+        kinds = super().kinds(step) - {"share="}
+        return {f"end:{step.args[1]}" if each == "end" and step.args[1:] else each for each in kinds}
 
     @classmethod
     def simpler(cls, step: Step) -> Iterator[Step]:
@@ -37,20 +45,58 @@ class PodPlanner(NodePlanner):
         """Later work tends to be more urgent, or there would be little to preempt."""
         return self.pick((0, *PRIORITIES[1 : len(self.works)])) if self._has_priorities else 0
 
+    def pod_states(self) -> list[str]:
+        """Those of `stuck`, `gated` and `refused` that the target is given."""
+        raise NotImplementedError
+
+    def state(self, size: int) -> dict[str, int]:
+        """For the latest work, of so many pods."""
+        if not (self._states and self.chance(50)):
+            return {}
+        state = self.pick(self._states)
+        self._gated += self.works[-1:] * (state == "gated")
+        return {state: state == "stuck" or self.pick((1, 1, size))}
+
     def end(self) -> Step | None:
         if not self.works:
             return None
         how = self.pick(([], ["force"], ["succeed"], ["fail"]))
         return Step("end", (self.pick(self.works), *how), without_defaults(pods=self.pick((0, 0, 1))))
 
-    def replace(self) -> Step | None:
-        return Step("replace", (self.pick(self.works),)) if self.works else None
+    def on_work(self, verb: str) -> Move:
+        return lambda: Step(verb, (self.pick(self.works),)) if self.works else None
 
-    def opening(self) -> list[Step | None]:
+    def namesake(self) -> Step | None:
+        """Whether gangs of one name are told apart is a part of the feature `member-quorum`."""
+        tells_apart = self.target.tables.claims("gang", "member-quorum")
+        if not (others := [each for each in self.works if tells_apart or not each.startswith("g")]):
+            return None
+        other = self.pick(others)
+        return do.namesake(self.work(other[0]), of=other)
+
+    def ungate(self) -> list[Step]:
+        return [do.check(), do.ungate(self._gated.pop(0))] if self._gated else []
+
+    def restart(self) -> list[Step]:
+        is_claimed = not self.target.why_unsupported(requirements()[self.restart_rule])
+        return [do.restart()] * (is_claimed and self.has_proxy(self.target))
+
+    def opening(self) -> list[Made]:
         return [*super().opening(), *(self.pick(self.usual_moves()[:-1])() for _ in range(self.number(0, 2)))]
 
     def other_moves(self) -> list[Move]:
-        return [self.end, self.replace, do.linger, self.node, self.on_node("remove")]
+        names = self.pick((self.on_work("again"), self.on_work("again"), self.namesake))
+        return [self.end, self.on_work("replace"), do.linger, self.node, names]
+
+    def node_moves(self) -> list[Move]:
+        """For a target that follows what becomes of nodes."""
+        outage = self.pick((self.for_a_while("down", "up"),) * 3 + (self.on_node("down", "down", "up"),))
+        absence = self.pick((self.on_node("remove"), self.on_node("rejoin"), self.for_a_while("remove", "rejoin")))
+        return [outage, absence]
 
     def closing(self) -> list[Step]:
-        return [do.top_up()] if self.chance(80) else []
+        return [
+            *(self.ungate() if self.chance(70) else ()),
+            *[do.top_up()] * self.chance(85),
+            *(self.restart() if self.chance(15) else ()),
+        ]

@@ -1,74 +1,52 @@
-"""What the steps for all schedulers share: work, which is a gang or some single pods, and how it ends."""
+"""What the steps for all schedulers share: what befalls their nodes, and how they come to rest."""
 
 import contextlib
-from typing import Any
 
 from gpuconform.areas.common.devices import accountings
 from gpuconform.areas.common.faults import Fault
-from gpuconform.areas.common.pods import is_gone, is_in_phase
-from gpuconform.areas.common.steps import ClusterSteps, step
+from gpuconform.areas.common.probes import SchedulerProbes
+from gpuconform.areas.common.steps import step
 from gpuconform.areas.gang import progress
-from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.gang import Gang
+from gpuconform.areas.gang.restart import RestartSteps
 from gpuconform.areas.gang.room import admits
 from gpuconform.areas.gang.table import GangTiming
 from gpuconform.areas.gang.work import works_of
+from gpuconform.areas.gang.work_steps import PRIORITIES
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
-from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.objects import is_terminating, name_of, node_of
 
-PRIORITIES = (10, 40, 70)
-"""Below 100, from where some schedulers treat a pod as not preemptible."""
 FILLER_PRIORITY = 90
-_ENDINGS = {"delete": None, "force": None, "succeed": "Succeeded", "fail": "Failed"}
+_NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
 
-class PodSteps(ClusterSteps):
+class PodSteps(RestartSteps):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         devices = {id_: what for each in accountings(world.state) for id_, what in each.progress_rules.items()}
         self.expected = progress.EXPECTED | devices
-        self._gangs: dict[str, Gang] = {}
-        self._made: dict[str, tuple[int, Any]] = {}
-        """By work: how many pods it should have, and what makes one more."""
         self._lingering = contextlib.ExitStack()
         self._lingers = False
-        self._preempts = world.target.tables.claims(self.area, "preemption")
-        self._hold = 0.0
         world.traffic.append(self._collect_orphans)
 
     @step
-    def end(self, work: str, how: str = "delete", *, pods: int = 0) -> None:
-        """`delete` or `force` all of its pods, or only so many. Those that run can also `succeed` or `fail`."""
-        world, phase = self.world, _ENDINGS[how]
-        if phase and not self._is_at_rest:
-            self._rest()
-        with world.frozen():
-            record = works_of(world.state)[work]
-            chosen = sorted(record.bound if phase else record.live, key=lambda pod: (not node_of(pod), name_of(pod)))
-        for pod in chosen[: pods or None]:
-            if phase:
-                world.given(is_in_phase(pod, "Running") | is_gone(pod))
-                with ignoring(404):
-                    world.kubelet.finish(pod, phase)
-            else:
-                world.stage.delete(pod, grace=0 if how == "force" else None)
-        if not (pods or phase):
-            self._made.pop(work, None)
-            if gang := self._gangs.pop(work, None):
-                gang.members = []
-                gang.delete()
+    def down(self, node: str) -> None:
+        """The node is not Ready, and has the taint that the node controller then gives it. Its pods stay."""
+
+        def take_down(obj: Obj) -> None:
+            self._note_outage(node)
+            self.world.nodes.set_ready(obj, False)
+            self.world.nodes.set_taints(obj, self._tainted(node, _NOT_READY, True))
+
+        self._change(node, take_down)
 
     @step
-    def replace(self, work: str) -> None:
-        """Creates a new pod for each that the work lacks, as a controller would."""
-        size, make = self._made.get(work, (0, None))
-        with self.world.frozen():
-            lacking = size - len(works_of(self.world.state)[work].live)
-        for _ in range(lacking):
-            make()
+    def up(self, node: str) -> None:
+        if obj := self._nodes.get(node):
+            self._announce_change("nodes")
+            self.world.nodes.set_ready(obj, True)
+            self.world.nodes.set_taints(obj, self._tainted(node, _NOT_READY, False))
 
     @step
     def linger(self) -> None:
@@ -91,29 +69,17 @@ class PodSteps(ClusterSteps):
             self.world.priority_class(value)
         if self.world.target.tables.claims(self.area, "preemption-policy"):
             self.world.priority_class(PRIORITIES[-1], preempts=False)
+        self.world.fixture(SchedulerProbes).ask_for_no_gpu()
         self.world.settle()
 
-    def _declare(self, name: str, quorum: int, priority: int, *, preempts: bool = True, alone: bool) -> None:
-        text = f"{name} is " + ("single pods" if alone else f"a gang with a quorum of {quorum}")
-        facts = {"quorum": quorum, "priority": priority * self._preempts, "preempts": preempts, "alone": alone}
-        self.world.stage.journal.note("work", name=self._take(name), **facts, text=text)
+    def _before_rejoining(self, node: str) -> None:
+        """The pods of a node that returns at once stay, since the garbage collector waits before it takes any."""
+        self._note_outage(node)
+        self.world.stage.drain()
+        self._collect_orphans()
 
-    def _submit(self, name: str, size: int, present: int, quorum: int, priority: int, **shape: Any) -> None:
-        """With a quorum of 0, the pods are no gang."""
-        gangs = self.world.fixture(Gangs)
-        self._declare(name, quorum or 1, priority, preempts=shape.get("preempts", True), alone=not quorum)
-        gang = self._gangs[name] = gangs.declare(
-            quorum or size,
-            name=name,
-            alone=not quorum,
-            priority=priority if self._preempts else None,
-            short_timeout=gangs.claims("retry-after-timeout"),
-            **shape,
-        )
-        if quorum and gang.shape.timeout:
-            self._hold = max(self._hold, 2 * gang.shape.timeout + gangs.dialect.timeout.slack)
-        self._made[name] = size, gang.add
-        gang.add(present or size)
+    def _note_outage(self, node: str) -> None:
+        self.world.stage.journal.note("outage", node=self.world.stage.name(node), text=f"{node} is about to fail")
 
     def _pinned(self, node: str) -> Obj:
         return {"spec": {"nodeSelector": {"kubernetes.io/hostname": self.world.stage.name(node)}}} if node else {}
@@ -131,7 +97,7 @@ class PodSteps(ClusterSteps):
     def _collect_orphans(self) -> None:
         """As the pod garbage collector does with the pods of a deleted node."""
         with self.world.frozen():
-            gone = {name_of(node) for node in self.world.state.gone(NODE)}
+            gone = {name_of(node) for node in self.world.state.gone(NODE)} - set(map(name_of, self._nodes.values()))
             orphans = [pod for pod in self.world.state.all(POD) if node_of(pod) in gone] if gone else []
         for pod in orphans:
             self.world.stage.delete(pod, grace=0)

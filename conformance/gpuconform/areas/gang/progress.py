@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gpuconform.areas.common.devices import accounting_for
 from gpuconform.areas.gang.room import plain_room
 from gpuconform.areas.gang.table import GangSection
-from gpuconform.areas.gang.work import Work, work_of, works_of
+from gpuconform.areas.gang.work import Work, is_gated, is_refused, work_of, works_of
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
@@ -43,12 +43,22 @@ def owed(view: View) -> Iterator[tuple[str, Work, str]]:
     fitting = [each for each in waiting if _fits(view, each)]
     section = view.tables.get(GangSection)
     strict = section is not None and section.strict_queue
+    refused = [each for each in works_of(view).values() if any(map(is_refused, each.pending))]
+    reuse_rule = next((each.reuse_rule for each in works_of(view).values() if each.reused), "")
     for work in works:
         blocked = any(strict or not each.alone for each in waiting if each is not work and each not in fitting)
         if work in waiting and not (strict and blocked) and (due := _admission(view, work, waiting, work in fitting)):
-            yield "GANG-09" if blocked else due[0], work, due[1]
+            if not refused:
+                yield "GANG-09" if blocked else reuse_rule or due[0], work, due[1]
+            elif not strict and work in fitting and all(_is_behind(each, work) for each in refused):
+                yield "GANG-09" if blocked else work.refusal_rule, work, f"{due[1]}, while a Binding is refused"
         elif not work.alone and 0 < len(work.bound) < work.quorum and (rule := _half_bound(view, work)):
             yield rule, work, f"{_standing(work)}, and {len(work.pending)} pending"
+
+
+def _is_behind(refused: Work, work: Work) -> bool:
+    """Room may be kept for a gang, or for a more urgent pod, for as long as its Binding is tried."""
+    return refused.alone and refused.priority <= work.priority
 
 
 def _needed(work: Work) -> int:
@@ -56,13 +66,12 @@ def _needed(work: Work) -> int:
 
 
 def _fits(view: View, work: Work, *, locked: bool = True) -> bool:
-    pending = work.pending
-    return min(len(pending), plain_room(view, pending[0], is_terminating, locked=locked)) >= _needed(work)
+    return min(len(work.ready), plain_room(view, work.pending[0], is_terminating, locked=locked)) >= _needed(work)
 
 
 def _standing(work: Work) -> str:
     if work.alone:
-        return f"{len(work.pending)} pod(s) of {work.name} are not bound"
+        return f"{len(work.ready)} pod(s) of {work.name} are not bound"
     return f"gang {work.name} has {len(work.bound)} of its quorum of {work.quorum} bound"
 
 
@@ -86,7 +95,7 @@ def _admission(view: View, work: Work, waiting: list[Work], fits: bool) -> tuple
 
 
 def _can_preempt(view: View, work: Work, waiting: list[Work]) -> bool:
-    """Whether members of a gang may be victims is policy, and so is the order of two preemptors."""
+    """Whether members of a gang, or pods that never start, may be victims is policy. So is the order of preemptors."""
     pod = work.pending[0]
     if devices := accounting_for(view, pod):
         is_claimed = work.alone and devices.owes_preemption(view, pod)
@@ -99,9 +108,10 @@ def _can_preempt(view: View, work: Work, waiting: list[Work]) -> bool:
 
     def is_victim(holder: Obj) -> bool:
         other = work_of(view, holder)
-        return is_terminating(holder) or (other is not None and other.alone and other.priority < work.priority)
+        is_lower = other is not None and other.alone and not other.stuck and other.priority < work.priority
+        return is_terminating(holder) or is_lower
 
-    return min(len(work.pending), plain_room(view, pod, is_victim, locked=False)) >= _needed(work)
+    return min(len(work.ready), plain_room(view, pod, is_victim, locked=False)) >= _needed(work)
 
 
 def _half_bound(view: View, work: Work) -> str:
@@ -113,6 +123,6 @@ def _half_bound(view: View, work: Work) -> str:
         if has_rival:
             return "TXN-11" if view.tables.claims("gang", "victim-gang-integrity") else ""
         return "" if work.was_whole else "TXN-15"
-    if work.was_whole or len(work.live) < work.quorum:
+    if work.was_whole or len(work.live) < work.quorum or any(map(is_gated, work.pending)):
         return ""
     return "TXN-16" if view.notes("fault") or view.notes("shake") else "GANG-04"

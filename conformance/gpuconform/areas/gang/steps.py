@@ -1,28 +1,56 @@
 """Steps for a scheduler of gangs and single pods that ask for whole GPUs."""
 
 from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
 
 from gpuconform.areas.common.steps import step
 from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY, PRIORITIES, PodSteps
+from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY, PodSteps
 from gpuconform.areas.gang.room import asks_of
+from gpuconform.areas.gang.work_steps import PRIORITIES, Order
 from gpuconform.engine.world import World
-from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import allocatable_of
+from gpuconform_clusters.kinds import RUNTIME_CLASS, Obj
+from gpuconform_fixtures.objects import allocatable_of, merge_patch, name_of
+
+
+class Traits(TypedDict, total=False):
+    """What else may be said of the pods of a gang, or of single pods."""
+
+    second: int
+    """The GPUs of a second app container."""
+    sidecar: int
+    """The GPUs of a sidecar."""
+    init: int
+    """The GPUs of an init container, which comes after the sidecar and so runs beside it."""
+    cpu: int
+    """In thousandths."""
+    memory: int
+    """In MiB."""
+    overhead: int
+    """The thousandths of a CPU that its runtime class adds."""
+    stuck: bool
+    """Once bound, they stay Pending."""
+    gated: int
+    """So many have a scheduling gate of the user's, until `ungate`."""
+    refused: int
+    """Of so many, every Binding is refused."""
 
 
 class GangSteps(PodSteps):
     area = "gang"
+    restart_rule, refusal_rule = "GANG-50", "GANG-09"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._fixture = world.fixture(Gangs)
-        self._sizes: dict[str, int] = {}
+        self._sizes: dict[str, dict[str, int]] = {}
 
     @step
-    def node(self, name: str, gpus: int) -> None:
-        self._sizes[name] = gpus
-        (self._nodes[name],) = self._fixture.add_room([gpus], name=self._take(name))
+    def node(self, name: str, gpus: int, *, cpu: int = 0, memory: int = 0) -> None:
+        """CPU in thousandths and memory in MiB. Both are ample unless they are given."""
+        self._sizes[name], room = {"gpus": gpus, "cpu": cpu, "memory": memory}, _amounts(cpu, memory)
+        patch = {"status": {"capacity": room, "allocatable": room}}
+        (self._nodes[name],) = self._fixture.add_room([gpus], name=self._take(name), patch=patch)
 
     @step
     def resize(self, node: str, gpus: int) -> None:
@@ -39,14 +67,46 @@ class GangSteps(PodSteps):
         present: int = 0,
         priority: int = PRIORITIES[0],
         preempts: bool = True,
+        **traits: Unpack[Traits],
     ) -> None:
         """Its quorum is its size, and all members are present, unless said otherwise. `replace` adds the others."""
-        self._submit(name, size, present, quorum or size, priority, gpus=gpus, preempts=preempts)
+        pods = self._pods_with(gpus, {}, traits)
+        order = Order(size=size, quorum=quorum or size, present=present, priority=priority, preempts=preempts, **pods)
+        self._submit(name, order)
 
     @step
-    def pods(self, name: str, count: int = 1, *, gpus: int = 1, priority: int = PRIORITIES[0], on: str = "") -> None:
+    def pods(
+        self,
+        name: str,
+        count: int = 1,
+        *,
+        gpus: int = 1,
+        priority: int = PRIORITIES[0],
+        on: str = "",
+        **traits: Unpack[Traits],
+    ) -> None:
         """Pods of no gang. With `on`, they select that node."""
-        self._submit(name, count, 0, 0, priority, gpus=gpus, patch=self._pinned(on))
+        self._submit(name, Order(size=count, priority=priority, **self._pods_with(gpus, self._pinned(on), traits)))
+
+    def _pods_with(self, gpus: int, patch: Obj, traits: Traits) -> dict[str, Any]:
+        """Those fields of an order that say what its pods are like."""
+        if unknown := traits.keys() - Traits.__optional_keys__:
+            raise TypeError(f"{min(unknown)!r} is not one of {', '.join(Traits.__annotations__)}")
+        world, resource, spec = self.world, self.world.gpu_resource, dict[str, Any]()
+        limits = {resource: gpus, **_amounts(traits.get("cpu", 0), traits.get("memory", 0))}
+        if count := traits.get("second"):
+            spec["containers"] = [world.container("main", limits), world.container("second", {resource: count})]
+        if count := traits.get("sidecar"):
+            spec["initContainers"] = [world.container("sidecar", {resource: count}) | {"restartPolicy": "Always"}]
+        if count := traits.get("init"):
+            spec["initContainers"] = [*spec.get("initContainers", ()), world.container("init", {resource: count})]
+        if cpu := traits.get("overhead"):
+            name, overhead = world.stage.name(f"runtime{next(self._serial)}"), {"podFixed": _amounts(cpu, 0)}
+            spec["runtimeClassName"] = name_of(
+                world.stage.create(RUNTIME_CLASS.new(name, handler="runc", overhead=overhead))
+            )
+        states = {key: value for key, value in traits.items() if key in ("stuck", "gated", "refused")}
+        return {"limits": limits, "patch": merge_patch(patch, {"spec": spec}), **states}
 
     def _free(self, node: Obj, holders: Sequence[Obj]) -> int:
         resource = self.world.gpu_resource
@@ -73,4 +133,8 @@ class GangSteps(PodSteps):
         return [world.plant(pod, self._nodes[node])] if free else []
 
     def _add_like(self, node: str, name: str) -> None:
-        self.node(name, self._sizes[node])
+        self.node(name, **self._sizes[node])
+
+
+def _amounts(cpu: int, memory: int) -> dict[str, int | str]:
+    return {**({"cpu": f"{cpu}m"} if cpu else {}), **({"memory": f"{memory}Mi"} if memory else {})}

@@ -16,6 +16,13 @@ from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.objects import is_finished, is_terminating, labels_of, name_of, node_of, phase_of, uid_of
 from gpuconform_fixtures.state import Change
 
+WORK_LABEL = "gpuconform.io/work"
+"""Tells apart two pieces of work whose objects have the same names."""
+REFUSED_LABEL = "gpuconform.io/refused"
+"""On a pod whose every Binding is refused."""
+GATE = "gpuconform.io/user"
+_DECLARED = ("name", "quorum", "priority", "preempts", "alone", "stuck", "reused", "refusal_rule", "reuse_rule")
+
 
 @dataclass
 class Work:
@@ -26,6 +33,12 @@ class Work:
     priority: int
     preempts: bool
     alone: bool
+    stuck: bool = False
+    """Its pods never start."""
+    reused: bool = False
+    """Its objects have the names of some that were deleted a moment before."""
+    refusal_rule: str = ""
+    reuse_rule: str = ""
     pods: dict[str, Obj] = field(default_factory=dict)
     """The latest version of each that exists."""
     had_bound: bool = False
@@ -49,6 +62,12 @@ class Work:
         return [pod for pod in self.live if not node_of(pod)]
 
     @property
+    def ready(self) -> list[Obj]:
+        """The pending pods that the kit does not keep from being bound. Of a gang, all or none."""
+        ready = [pod for pod in self.pending if not (is_gated(pod) or is_refused(pod))]
+        return ready if self.alone or len(ready) == len(self.pending) else []
+
+    @property
     def has_succeeded_member(self) -> bool:
         return any(phase_of(pod) == "Succeeded" for pod in self.pods.values())
 
@@ -59,12 +78,30 @@ class Work:
 def works_of(view: View) -> dict[str, Work]:
     works: dict[str, Work] = view.memo.setdefault("works", {})
     for entry in view.notes("work")[len(works) :]:
-        works[entry["name"]] = Work(*(entry[key] for key in ("name", "quorum", "priority", "preempts", "alone")))
+        works[entry["name"]] = Work(**{key: entry[key] for key in _DECLARED if key in entry})
     return works
 
 
 def work_of(view: View, pod: Obj) -> Work | None:
-    return works_of(view).get(labels_of(pod).get(GANG_LABEL, ""))
+    labels = labels_of(pod)
+    return works_of(view).get(labels.get(WORK_LABEL) or labels.get(GANG_LABEL, ""))
+
+
+def is_gated(pod: Obj) -> bool:
+    return any(each["name"] == GATE for each in pod["spec"].get("schedulingGates", ()))
+
+
+def is_refused(pod: Obj) -> bool:
+    return REFUSED_LABEL in labels_of(pod)
+
+
+def may_lose_pods(view: View, work: Work) -> bool:
+    """A scheduler may remove work that never starts or has had a node fail, and a gang that is not intact."""
+    failed = {entry["node"] for entry in view.notes("outage")}
+    if work.stuck or any(node_of(pod) in failed for pod in work.pods.values()):
+        return True
+    follows_a_deletion = work.reused and view.tables.claims("gang", "cascade-delete")
+    return not work.alone and (work.was_cut or work.was_evicted or not work.was_whole or follows_a_deletion)
 
 
 def work_invariants(*requirements: str) -> list[Invariant]:
@@ -120,7 +157,7 @@ def _remember(view: View, work: Work, taking: Obj | None = None) -> None:
     needed = 1 if work.had_bound or work.alone else work.quorum
     states = ["waiting", *(["short"] if 0 < len(work.bound) < work.quorum else [])]
     if len(pending) >= needed:
-        states.append("complete")
+        states += ["complete", *["ungated"] * (sum(not is_gated(pod) for pod in pending) >= needed)]
         for state, frees in (
             ("could preempt", is_beneath),
             ("would fit", lambda pod: is_terminating(pod) or is_own(pod)),
@@ -133,10 +170,14 @@ def _remember(view: View, work: Work, taking: Obj | None = None) -> None:
 
 
 def _judge_admission(view: View, work: Work, pod: Obj, since: int) -> dict[str, Seen]:
-    if work.alone or work.had_bound or work.was("fitted", since):
+    if work.alone or work.had_bound or (work.was("fitted", since) and work.was("ungated", since)):
         return {}
     if not work.was("complete", since):
         rule, why = "GANG-11", f"only {len(work.live)} of its quorum of {work.quorum} exist"
+        if not view.tables.claims("gang", "member-quorum"):
+            return {}
+    elif not work.was("ungated", since):
+        rule, why = "GANG-11", "its quorum needs a member that has a scheduling gate"
         if not view.tables.claims("gang", "member-quorum"):
             return {}
     elif work.was("would fit", since):
@@ -192,5 +233,5 @@ def _judge_eviction(view: View, work: Work, pod: Obj, since: int) -> dict[str, S
 
 
 def _may_be_disbanded(view: View, work: Work, since: int) -> bool:
-    """A gang that has lost a member, or has lately been short of its quorum, may be removed for its own sake."""
-    return not work.alone and (work.was_cut or work.was_evicted or not work.was_whole or work.was("short", since))
+    """So may a gang that has lately been short of its quorum."""
+    return may_lose_pods(view, work) or (not work.alone and work.was("short", since))

@@ -17,7 +17,7 @@ _SWEEPS = (
         [
             do.node("n1", 11, 11),
             *(FAULT, do.pods("a", 7, count=2), do.check()),
-            do.top_up(),
+            *(do.top_up(), do.restart()),
         ],
     ),
     Sweep(
@@ -26,7 +26,7 @@ _SWEEPS = (
         [
             *(do.node("n1", 11), do.pods("low", 7)),
             *(FAULT, do.pods("a", 6, priority=PRIORITIES[-1]), do.check()),
-            do.top_up(),
+            *(do.top_up(), do.restart()),
         ],
     ),
 )
@@ -36,6 +36,7 @@ class SharePlanner(PodPlanner):
     name, steps, fixture = "shares", ShareSteps, Shares
     home, families = "SHARE-01", ("SHARE",)
     sweeps = _SWEEPS
+    restart_rule = ShareSteps.restart_rule
 
     @classmethod
     def simpler(cls, step: Step) -> Iterator[Step]:
@@ -46,19 +47,25 @@ class SharePlanner(PodPlanner):
 
     def node_size(self) -> list[int]:
         dialect, count = self.target.tables[ShareDialect], self.number(1, 3)
-        sizes = (7, 11, 13, 16, 23)
+        sizes = (7, 11, 13, 16, 23, 45)
         if dialect.lists_cards and self.chance(50):
             return [self.pick(sizes) for _ in range(count)]
         return [self.pick(sizes)] * count
 
+    def pod_states(self) -> list[str]:
+        return ["stuck", "gated", *["refused"] * self.claims("api-faults")]
+
     def pods(self) -> Step:
         name = self.work("p")
         sizes = [self.number(1, 13), *[self.number(1, 5)] * (self.claims("multi-container") and self.chance(20))]
+        count = self.pick((1, 1, 2, 3, 7 if sizes[0] < 4 else 1))
         keywords = without_defaults(
-            count=self.pick((0, 0, 2, 3)),
+            count=count > 1 and count,
+            sidecar=self.claims("init-container") and self.chance(10) and self.number(1, 5),
             init=self.claims("init-container") and self.chance(10) and self.number(1, 13),
             priority=self.priority(),
             on=self.chance(10) and self.pick(self.nodes),
+            **self.state(count),
         )
         return Step("pods", (name, *sizes), keywords)
 
@@ -81,6 +88,7 @@ class SharePlanner(PodPlanner):
         dialect = self.target.tables[ShareDialect]
         return [
             *super().other_moves(),
+            *self.node_moves(),
             *[self.whole] * (self.claims("whole-card") and bool(dialect.resources.cards)),
             *[self.gang] * (self.claims("gang") and self.target.tables.claims("gang")),
             *[self.sick] * (self.claims("health") and bool(dialect.health)),

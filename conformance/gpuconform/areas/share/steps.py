@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Sequence
 
 from gpuconform.areas.common.steps import step
-from gpuconform.areas.gang.public import GANG_LABEL, PRIORITIES, PodSteps
+from gpuconform.areas.gang.public import PRIORITIES, Order, PodSteps, Submission
 from gpuconform.areas.share.accounting import free_mib, sick_cards
 from gpuconform.areas.share.cards import Ask
 from gpuconform.areas.share.fixture import CardNode, Shares
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import name_of
+from gpuconform_fixtures.objects import merge_patch, name_of
 
 _UNROUND_MIB = 1021
 
@@ -19,12 +19,14 @@ class ShareSteps(PodSteps):
     """Sizes are in units of about a GiB. Where the dialect can spell it, the unit is an unround number of MiB."""
 
     area = "share"
+    restart_rule, refusal_rule, reuse_rule = "SHARE-60", "SHARE-29", "SHARE-15"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shares = shares = world.fixture(Shares)
         shares.unit = shares.dialect.units(_UNROUND_MIB) * shares.dialect.resources.unit_mib or shares.unit
         self._cards: dict[str, CardNode] = {}
+        self.expected = {**self.expected, self.reuse_rule: "a request that fits is bound after names were used again"}
 
     @step
     def node(self, name: str, *cards: int) -> None:
@@ -33,20 +35,33 @@ class ShareSteps(PodSteps):
 
     @step
     def pods(
-        self, name: str, *sizes: int, count: int = 1, init: int = 0, priority: int = PRIORITIES[0], on: str = ""
+        self,
+        name: str,
+        *sizes: int,
+        count: int = 1,
+        init: int = 0,
+        sidecar: int = 0,
+        priority: int = PRIORITIES[0],
+        on: str = "",
+        stuck: bool = False,
+        gated: int = 0,
+        refused: int = 0,
     ) -> None:
         """Pods of no gang, with an app container for each size. With `on`, they select that node."""
-        asks = [*([self._shares.ask(init, "init")] if init else []), *self._shares.request(*sizes)]
-        self._singles(name, asks, count, priority, on)
+        shares = self._shares
+        early = [*[shares.ask(sidecar, "sidecar")] * bool(sidecar), *[shares.ask(init, "init")] * bool(init)]
+        patch = merge_patch(self._asking_for(*early, *shares.request(*sizes)), self._pinned(on))
+        self._submit(name, Order(size=count, priority=priority, patch=patch, stuck=stuck, gated=gated, refused=refused))
 
     @step
     def whole(self, name: str, cards: int = 1, *, count: int = 1) -> None:
         """Pods that each ask for whole cards."""
-        self._singles(name, [Ask(cards=cards)], count, PRIORITIES[0], "")
+        self._submit(name, Order(size=count, priority=PRIORITIES[0], patch=self._asking_for(Ask(cards=cards))))
 
     @step
     def gang(self, name: str, size: int, *, share: int, priority: int = PRIORITIES[0]) -> None:
-        self._submit(name, size, 0, size, priority, limits=self._shares.dialect.limits(self._shares.ask(share)))
+        limits = self._shares.dialect.limits(self._shares.ask(share))
+        self._submit(name, Order(size=size, quorum=size, priority=priority, limits=limits))
 
     @step
     def sick(self, node: str, *cards: int) -> None:
@@ -61,15 +76,24 @@ class ShareSteps(PodSteps):
             self._shares.signal_health(self._cards[node], cards or None)
             note("sick", node=name, cards=cards, text=f"cards {list(cards)} of {name} are known to be unhealthy")
 
-    def _singles(self, name: str, asks: Sequence[Ask], count: int, priority: int, on: str) -> None:
-        self._declare(name, 1, priority, alone=True)
-        patch, serial = {"metadata": {"labels": {GANG_LABEL: name}}, **self._pinned(on)}, itertools.count()
+    def _asking_for(self, *asks: Ask) -> Obj:
+        return {"spec": self._shares.dialect.containers(asks, self.world.container(""))}
 
-        def make() -> None:
-            self._shares.submit(*asks, name=f"{name}-{next(serial)}", priority=priority * self._preempts, patch=patch)
+    def _declare(self, key: str, order: Order, patch: Obj) -> Submission:
+        """Single pods need no table for gangs."""
+        if order.quorum:
+            return super()._declare(key, order, patch)
+        serial, patch = itertools.count(), merge_patch(patch, {"metadata": {"namespace": order.namespace}})
 
-        self._made[name] = count, make
-        self.replace(name)
+        def create(more: Obj) -> None:
+            name, priority = f"{order.stem}-{next(serial)}", order.priority * self._preempts
+            self._shares.submit(name=name, priority=priority, patch=merge_patch(patch, more))
+
+        return Submission(order, key, create, None)
+
+    def _may_rejoin(self, node: str) -> bool:
+        """Whether a signal of health outlives its node is up to the dialect."""
+        return super()._may_rejoin(node) and not sick_cards(self.world.state, self._cards[node].name)
 
     def _free(self, node: Obj, holders: Sequence[Obj]) -> list[int]:
         """By card, in units. Where cards are given whole, a card that is in use has none."""

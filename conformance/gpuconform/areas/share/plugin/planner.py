@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from gpuconform.areas.common.faults import FAULT
-from gpuconform.areas.common.planner import BASIC_FAULTS, Move, NodePlanner, without_defaults
+from gpuconform.areas.common.planner import BASIC_FAULTS, Made, Move, NodePlanner, without_defaults
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.areas.share.plugin.steps import PluginSteps
 from gpuconform.areas.share.table import ShareSection
@@ -61,7 +61,7 @@ class PluginPlanner(NodePlanner):
         """Nothing can come before the node but a fault that waits for a write."""
         return super().usable(step, made) if made or step.verb == "node" or step.keywords.get("at") else None
 
-    def opening(self) -> list[Step | None]:
+    def opening(self) -> list[Made]:
         return [do.node("n1", self._cards, mib=self.pick((16384, 23028, 46068, 81559)))]
 
     def pod(self) -> Step | None:

@@ -1,0 +1,32 @@
+"""Schedulers that remember something false until they are restarted, and bugs that every generated scenario shows."""
+
+from gpuconform_reference.fields import condition
+from gpuconform_reference.scheduler import objects
+from mutants import mutant, replaces
+
+WAS_DOWN, FIRST_UIDS, SEEN_RUNNING = set(), {}, set()
+
+
+@mutant("GANG-50", neighbour="GANG-01", cases=("not-ready",))
+@replaces(objects.node)
+def never_uses_a_node_again_that_it_saw_not_ready(original, obj, settings):
+    node = original(obj, settings)
+    if condition(obj, "Ready").get("status") != "True":
+        WAS_DOWN.add(node.name)
+    return node._replace(allocatable={}) if node.name in WAS_DOWN else node
+
+
+@mutant("GANG-50", neighbour="GANG-01", cases=("deleted",))
+@replaces(objects.node)
+def takes_a_node_that_returns_for_the_one_that_was_deleted(original, obj, settings):
+    node, uid = original(obj, settings), obj["metadata"]["uid"]
+    return node if FIRST_UIDS.setdefault(node.name, uid) == uid else node._replace(allocatable={})
+
+
+@mutant("SHARE-60", neighbour="SHARE-01")
+@replaces(objects.pod)
+def misses_that_a_pod_which_it_saw_running_has_failed(original, obj, settings):
+    pod = original(obj, settings)
+    if pod.phase == "Running":
+        SEEN_RUNNING.add(pod.uid)
+    return pod._replace(phase="Running") if pod.uid in SEEN_RUNNING and pod.phase == "Failed" else pod
