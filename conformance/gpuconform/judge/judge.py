@@ -14,7 +14,8 @@ A scenario's checks are in the history as `open` and `close` entries. The mode s
 `exercise.py` has what else a pass needs.
 
 A `disturbance` takes back the misses so far, and the kinds of finding that it `excuses`. After a `fault` that the
-target has not claimed to recover from, a missed deadline ends the scenario as unsupported.
+target has not claimed to recover from, a missed deadline ends the scenario as unsupported. After an `umbrella`, what
+fails another requirement fails the scenario's own too, but for the invariants that are `exempt`.
 """
 
 from collections.abc import Sequence
@@ -238,6 +239,9 @@ class Judge:
         self.findings.append(
             Finding(requirement=requirement, kind=kind, message=text, seq=seq, at=at, about=about, scenario=after)
         )
+        for umbrella in () if after or requirement == self.requirement else self.view.notes("umbrella"):
+            if kind != "invariant" or requirement not in umbrella["exempt"]:
+                self._find(kind, self.requirement, Seen(True, f"it broke {requirement}. {text}", what.about))
 
     def _stop_judging(self, why: str) -> None:
         self._has_stopped = True
