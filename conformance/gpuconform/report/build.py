@@ -27,6 +27,7 @@ class ReportBuilder:
         self.problem = ""
         self.kubernetes = ""
         self.notes: list[str] = []
+        self.generated = 0
         self._command = command
         self._options = options
         self._target = target
@@ -94,6 +95,7 @@ class ReportBuilder:
             conformant=complete and status == 0 and all(each.verdict != Verdict.EXPECTED_FAILURE for each in results),
             problem=problem,
             notes=list(dict.fromkeys(self.notes)),
+            generated=self.generated,
             stale_expected_failures=[key for key in file.expected_failures if self._is_stale(key, missing)],
             exit_status=status,
             results=results,

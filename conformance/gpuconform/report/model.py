@@ -35,6 +35,8 @@ class Report(Record):
     """What kept the run from a verdict, such as a cluster or an implementation that would not start."""
     notes: Many[str] = []
     """What happened beside the scenarios, such as a control plane that had to be started again."""
+    generated: int = 0
+    """For `explore`: how many generated scenarios passed or failed."""
     stale_expected_failures: Many[str] = []
     exit_status: int = 0
     results: Many[Result]

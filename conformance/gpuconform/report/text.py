@@ -149,5 +149,9 @@ def summary(report: Report, out: Path) -> str:
     ending += " It crashed." * any(each.crashed and each.fails_the_run for each in report.results)
     ending += "" if report.complete or report.problem else " A partial run."
     last = f"{name_of(report)}: {counted(report.results)}, in {report.seconds:g} s.{ending} {coverage(report)}"
+    if report.generated:  # a count of requirements says little, since such a scenario checks all of them
+        broken = ", ".join(each.requirement for each in report.results if each.finding) or "no requirement"
+        last = f"{name_of(report)}: {_some(report.generated, 'generated scenario')} broke {broken}"
+        last += f", in {report.seconds:g} s.{ending}"
     problem = [report.problem] if report.problem and all(report.problem != e.message for e in report.results) else []
     return printable("\n".join([*problem, *warnings(report), f"Report: {out / 'report.html'}", last]))

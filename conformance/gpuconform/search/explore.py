@@ -105,6 +105,7 @@ class Explorer:
             verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
             self._counts[job.plan.planner, verdict] += 1
             if verdict in (Verdict.PASSED, Verdict.FAILED):
+                session.builder.generated += 1
                 played = len(session.entries(tries[-1], "step")) if verdict == Verdict.FAILED else None
                 self._covered[job.plan.planner].add(job.plan.of(job.plan.steps[:played]))
             if self._fresh(job, tries):
