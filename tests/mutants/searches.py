@@ -1,7 +1,10 @@
 """Schedulers that remember something false until they are restarted, and bugs that every generated scenario shows."""
 
+from dataclasses import replace
+
+from gpuconform_reference.claims import placement
 from gpuconform_reference.fields import condition
-from gpuconform_reference.scheduler import objects
+from gpuconform_reference.scheduler import fitting, objects
 from mutants import mutant, replaces
 
 WAS_DOWN, FIRST_UIDS, SEEN_RUNNING = set(), {}, set()
@@ -30,3 +33,25 @@ def misses_that_a_pod_which_it_saw_running_has_failed(original, obj, settings):
     if pod.phase == "Running":
         SEEN_RUNNING.add(pod.uid)
     return pod._replace(phase="Running") if pod.uid in SEEN_RUNNING and pod.phase == "Failed" else pod
+
+
+def fit_as_if_empty(fit, cluster, pod, node):
+    return fit(cluster, pod, node, lambda name: cluster.ledger.nodes[node.name].capacity.get(name, 0))
+
+
+@mutant("GANG-51", neighbour="GANG-11")
+@replaces(fitting.fit)
+def compares_a_pod_with_the_size_of_the_node(original, cluster, pod, node, free):
+    return fit_as_if_empty(original, cluster, pod, node)
+
+
+@mutant("SHARE-61", neighbour="SHARE-01")
+@replaces(fitting.fit)
+def compares_a_share_with_the_size_of_the_card(original, cluster, pod, node, free):
+    return fit_as_if_empty(original, cluster, pod, node)
+
+
+@mutant("SET-21", neighbour="ATT-01")
+@replaces(placement.has_room)
+def finds_room_on_every_node_that_has_a_free_unit(original, draft, claims, node):
+    return original(draft, [replace(claim, count=1) for claim in claims[:1]], node)

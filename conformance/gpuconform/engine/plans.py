@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import ast
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,15 @@ class Step:
     verb: str
     args: tuple[Any, ...] = ()
     keywords: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str) -> Step:
+        """Reads what `str` writes."""
+        match ast.parse(text, mode="eval").body:
+            case ast.Call(ast.Name(verb), args, keywords):
+                values = {str(each.arg): ast.literal_eval(each.value) for each in keywords}
+                return cls(verb, tuple(map(ast.literal_eval, args)), values)
+        raise ValueError(f"{text!r} is not a step")
 
     def __str__(self) -> str:
         """As Python, in the quotes that formatters prefer."""

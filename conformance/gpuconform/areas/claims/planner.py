@@ -11,6 +11,7 @@ from gpuconform.areas.common.planner import Made, Move, NodePlanner, without_def
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Step, Sweep, do
 
+_LARGEST = 9
 _SWEEPS = (
     Sweep(
         "set-moves",
@@ -68,14 +69,14 @@ class ClaimPlanner(NodePlanner):
 
     def node_size(self) -> list[int]:
         """Often just enough for the first set, or just too little."""
-        return [self.pick((*[sum(self._counts)] * 3, sum(self._counts) - 1, self.number(1, 7), 9))]
+        return [self.pick((*[sum(self._counts)] * 3, sum(self._counts) - 1, self.number(1, 7), _LARGEST))]
 
     def opening(self) -> list[Made]:
         return [*super().opening(), *map(self.claim, self._counts), self.vm(self._claims)]
 
     def closing(self) -> list[Step]:
-        """An order that fits, which a controller that has stopped listening does not serve."""
-        return [do.check(), do.node("spare", 1), self.claim(1)]
+        """An order that fits, which a controller that has stopped listening does not serve, and one that never can."""
+        return [do.check(), do.node("spare", 1), self.claim(1), self.claim(_LARGEST + 1)]
 
     def claim(self, count: int = 0) -> Step:
         self._claims.append(self.new_name("c"))

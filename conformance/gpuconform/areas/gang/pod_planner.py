@@ -17,6 +17,7 @@ class PodPlanner(NodePlanner):
         self.works: list[str] = []
         self._has_priorities = self.claims("preemption") and self.chance(50)
         self._gated: list[str] = []
+        self._deleted: set[str] = set()
         self._states = [each for each in self.pod_states() if self.chance(15)]
 
     @classmethod
@@ -41,6 +42,10 @@ class PodPlanner(NodePlanner):
         self.works.append(self.new_name(letter))
         return self.works[-1]
 
+    @property
+    def _existing(self) -> list[str]:
+        return [each for each in self.works if each not in self._deleted]
+
     def priority(self) -> int:
         """Later work tends to be more urgent, or there would be little to preempt."""
         return self.pick((0, *PRIORITIES[1 : len(self.works)])) if self._has_priorities else 0
@@ -58,18 +63,21 @@ class PodPlanner(NodePlanner):
         return {state: state == "stuck" or self.pick((1, 1, size))}
 
     def end(self) -> Step | None:
-        if not self.works:
+        if not self._existing:
             return None
+        work, pods = self.pick(self._existing), self.pick((0, 0, 1))
         how = self.pick(([], ["force"], ["succeed"], ["fail"]))
-        return Step("end", (self.pick(self.works), *how), without_defaults(pods=self.pick((0, 0, 1))))
+        if not pods and how in ([], ["force"]):
+            self._deleted.add(work)
+        return Step("end", (work, *how), without_defaults(pods=pods))
 
     def on_work(self, verb: str) -> Move:
-        return lambda: Step(verb, (self.pick(self.works),)) if self.works else None
+        return lambda: Step(verb, (self.pick(self._existing),)) if self._existing else None
 
     def namesake(self) -> Step | None:
         """Whether gangs of one name are told apart is a part of the feature `member-quorum`."""
         tells_apart = self.target.tables.claims("gang", "member-quorum")
-        if not (others := [each for each in self.works if tells_apart or not each.startswith("g")]):
+        if not (others := [each for each in self._existing if tells_apart or not each.startswith("g")]):
             return None
         other = self.pick(others)
         return do.namesake(self.work(other[0]), of=other)
@@ -97,6 +105,6 @@ class PodPlanner(NodePlanner):
     def closing(self) -> list[Step]:
         return [
             *(self.ungate() if self.chance(70) else ()),
-            *[do.top_up()] * self.chance(85),
+            *[do.top_up(**without_defaults(alone=self.chance(60)))] * self.chance(85),
             *(self.restart() if self.chance(15) else ()),
         ]

@@ -55,9 +55,14 @@ class PodSteps(RestartSteps):
         self._lingers = True
 
     @step
-    def top_up(self) -> None:
-        """Asks for exactly the room that is free, then for a little more, so a wrong account of either kind shows."""
+    def top_up(self, *, alone: bool = False) -> None:
+        """Asks for exactly the room that is free, then for a little more, so a wrong account of either kind shows.
+
+        With `alone`, it first deletes what waits, but for pods that are refused. Then nothing excuses a miss.
+        """
         self._rest()
+        if alone:
+            self._withdraw()
         serial = next(self._serial)
         if self._ask_for_the_rest(f"rest{serial}"):
             self._come_to_rest()

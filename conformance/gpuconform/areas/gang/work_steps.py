@@ -10,7 +10,7 @@ from gpuconform.areas.common.steps import ClusterSteps, step
 from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
-from gpuconform.areas.gang.work import GATE, REFUSED_LABEL, WORK_LABEL, Work, is_gated, works_of
+from gpuconform.areas.gang.work import GATE, REFUSED_LABEL, WORK_LABEL, Work, is_gated, is_refused, works_of
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
 from gpuconform_clusters.api import STRATEGIC, ignoring
@@ -188,6 +188,17 @@ class WorkSteps(ClusterSteps):
             self._for_good.enter_context(self._refusals.refuse(POD.new(name, order.namespace), "bind"))
             patch["metadata"] = {"labels": {REFUSED_LABEL: "true"}}
         submission.create(patch)
+
+    def _withdraw(self) -> None:
+        for name in self._submissions:
+            with self.world.frozen():
+                work = self._work(name)
+                waiting = [pod for pod in work.pending if not (work.alone and is_refused(pod))]
+                is_all = len(waiting) == len(work.pods)
+            if waiting and is_all:
+                self.end(name)
+            for pod in () if is_all else waiting:
+                self.world.stage.delete(pod)
 
     def _finish(self, pod: Obj, phase: str, *, stuck: bool) -> None:
         if stuck:

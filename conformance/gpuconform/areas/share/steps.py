@@ -56,6 +56,8 @@ class ShareSteps(PodSteps):
     @step
     def whole(self, name: str, cards: int = 1, *, count: int = 1) -> None:
         """Pods that each ask for whole cards."""
+        if not self._shares.dialect.resources.cards:
+            self.world.unsupported("The dialect has no resource for whole cards.")
         self._submit(name, Order(size=count, priority=PRIORITIES[0], patch=self._asking_for(Ask(cards=cards))))
 
     @step

@@ -1,9 +1,12 @@
 """What `sweep` and `explore` check, in a form that every run has."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from gpuconform import requirement
+from gpuconform.areas.common.corpus import Stored, read_corpus
 from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.areas.gang.planner import GangPlanner
 from gpuconform.areas.gang.steps import GangSteps
 from gpuconform.engine.world import World
 
@@ -26,3 +29,8 @@ def test_restart_after_a_node_was_away(world: World, gangs: Gangs, case: tuple[M
         do.check()
         do.gang("second", 3)
         do.restart()
+
+
+@requirement("GANG-51", cases=read_corpus(GangPlanner, Path(__file__).parents[1] / "corpus.toml"))
+def test_generated_gangs(world: World, gangs: Gangs, case: Stored) -> None:
+    case.run(world)

@@ -1,7 +1,11 @@
 """What `sweep` and `explore` check, in a form that every run has."""
 
+from pathlib import Path
+
 from gpuconform import requirement
+from gpuconform.areas.common.corpus import Stored, read_corpus
 from gpuconform.areas.share.fixture import Shares
+from gpuconform.areas.share.planner import SharePlanner
 from gpuconform.areas.share.steps import ShareSteps
 from gpuconform.engine.world import World
 
@@ -19,3 +23,8 @@ def test_restart_after_a_node_was_away_and_a_pod_failed(world: World, shares: Sh
         do.check()
         do.pods("second", 11)
         do.restart()
+
+
+@requirement("SHARE-61", cases=read_corpus(SharePlanner, Path(__file__).parents[1] / "corpus.toml"))
+def test_generated_shares(world: World, shares: Shares, case: Stored) -> None:
+    case.run(world)
