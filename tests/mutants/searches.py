@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from gpuconform_reference.claims import placement
 from gpuconform_reference.fields import condition
-from gpuconform_reference.scheduler import fitting, objects
+from gpuconform_reference.scheduler import admission, fitting, objects
+from gpuconform_reference.scheduler.gang_dialects import GangState
 from mutants import mutant, replaces
 
-WAS_DOWN, FIRST_UIDS, SEEN_RUNNING = set(), {}, set()
+WAS_DOWN, FIRST_UIDS, SEEN_RUNNING, GIVEN_UP = set(), {}, set(), set()
 
 
 @mutant("GANG-50", neighbour="GANG-01", cases=("not-ready",))
@@ -33,6 +34,15 @@ def misses_that_a_pod_which_it_saw_running_has_failed(original, obj, settings):
     if pod.phase == "Running":
         SEEN_RUNNING.add(pod.uid)
     return pod._replace(phase="Running") if pod.uid in SEEN_RUNNING and pod.phase == "Failed" else pod
+
+
+@replaces(admission.admit)
+def gives_up_a_gang_that_found_no_room(original, cluster, gang):
+    """Only the work `a`, since any other may overtake its node. That breaks no rule about restarts."""
+    state = GangState.NO_ROOM if gang.key in GIVEN_UP else original(cluster, gang)
+    if state is GangState.NO_ROOM and gang.members[0].name == "a-0":
+        GIVEN_UP.add(gang.key)
+    return state
 
 
 def fit_as_if_empty(fit, cluster, pod, node):

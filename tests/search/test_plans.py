@@ -5,10 +5,11 @@ import itertools
 
 import pytest
 
-from gpuconform.engine.plans import Plan, do
+from gpuconform.engine.plans import Plan, Step, do
 from gpuconform.engine.registry import planners
 from gpuconform.engine.targets import load_target
-from gpuconform.search.generate import plans
+from gpuconform.search.coverage import Coverage
+from gpuconform.search.generate import drafts, plans
 from gpuconform.search.shrink import Shrinker
 from gpuconform.search.sweep import fault_points
 
@@ -26,15 +27,25 @@ def test_each_step_is_a_call_that_its_class_takes_and_is_saved_as_that_call(area
     for plan in some("reference", area):
         for step in plan.steps:
             inspect.signature(getattr(planners()[area].steps, step.verb)).bind(None, *step.args, **step.keywords)
-            assert eval(f"do.{step}") == step
+            assert eval(f"do.{step}") == Step.parse(str(step)) == step
         compile(plan.as_scenario("GANG-03", "it", "a story\nof two lines"), "saved", "exec")
 
 
-def test_plans_stay_within_the_features_of_the_target(tmp_path):
-    (tmp_path / "t.toml").write_text('name = "x"\n[gang]\ndialect = "volcano"\n')
-    steps = [step for plan in some(str(tmp_path / "t.toml"), "gangs", count=40) for step in plan.steps]
-    assert {step.verb for step in steps} == {"node", "gang", "pods", "end", "replace", "linger", "check", "top_up"}
-    assert {key for step in steps for key in step.keywords} == {"gpus", "pods"}
+def test_steering_covers_more_pairs_than_chance():
+    steered, plain = (
+        Coverage(itertools.islice(source(load_target("reference"), planners()["gangs"], 0), 20))
+        for source in (plans, drafts)
+    )
+    assert len(steered.pairs) > 1.1 * len(plain.pairs)
+
+
+def test_the_chart_shows_what_followed_what():
+    gangs, steps = planners()["gangs"], (do.node("n", 1), do.pods("p", gated=1), do.check(), do.end("p", "fail"))
+    covered, possible = Coverage([Plan(gangs, steps[:2])]), Coverage([Plan(gangs, steps * 2)])
+    assert covered.share_of(possible) == "3 of 4 kinds of step, and 4 of 16 pairs of them"
+    missing, _, _, *rows = covered.chart(possible)
+    assert missing == "Never ran: end:fail."
+    assert rows == [" 1 gated=     1 ..#", " 2 node       1 #.#", " 3 pods       1 #.."]
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

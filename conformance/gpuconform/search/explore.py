@@ -16,8 +16,8 @@ from gpuconform.search.coverage import Coverage
 from gpuconform.search.generate import drafts, plans
 from gpuconform.search.jobs import Job
 from gpuconform.search.pool import Pool
+from gpuconform.search.reduce import Reducer, failure_of
 from gpuconform.search.session import Session
-from gpuconform.search.shrink import Shrinker
 
 _SHRINK_SECONDS = 30
 _PASSES_KEPT = 3
@@ -42,7 +42,7 @@ class Explorer:
         self._counts = collections.Counter[tuple[type[Planner], Verdict]]()
         self._covered = {each: Coverage() for each in self._planners}
         self._skipped: dict[type[Planner], tuple[Job, list[Attempt]]] = {}
-        self._serial = itertools.count(1)
+        self._reducer = Reducer(session, max(_SHRINK_SECONDS, seconds / 5))
 
     def run(self) -> int:
         return self._session.run(self._planners, self._explore, most=16)
@@ -126,12 +126,12 @@ class Explorer:
 
     def _fresh(self, job: Job, tries: Sequence[Attempt]) -> Finding | None:
         """The first failure of a requirement that has had none."""
-        return next((each for each in self._session.news(job, tries) if _failure(each) not in self._found), None)
+        return next((each for each in self._session.news(job, tries) if failure_of(each) not in self._found), None)
 
     def _file_unshrunk(self, job: Job, tries: list[Attempt]) -> bool:
         """After `-x` or Ctrl-C there is no more shrinking, but what has failed is still reported."""
         if finding := self._fresh(job, tries):
-            self._found.add(_failure(finding))
+            self._found.add(failure_of(finding))
             self._file(job, job.plan, tries, finding, " It was not shrunk.")
         return bool(finding)
 
@@ -160,12 +160,12 @@ class Explorer:
     def _report(self, pool: Pool, job: Job, tries: list[Attempt], finding: Finding) -> list[Attempt]:
         """Returns the tries that it has filed: those of a smaller plan, if one fails too."""
         say = self._session.terminal.say
-        self._found.add(_failure(finding))
-        plan = self._ran(job.plan, tries, finding) or job.plan
+        self._found.add(failure_of(finding))
+        plan = self._reducer.ran(job.plan, tries, finding) or job.plan
         say(f"{job.name} breaks {finding.requirement} in {len(plan.steps)} steps. Shrinking it.", "bold red")
         caveat = " It was stopped before it could be run again."
         try:
-            if smallest := self._confirmed(pool, self._shrunk(pool, job, plan, finding), finding):
+            if smallest := self._reducer.smallest(pool, job, plan, finding):
                 (plan, tries, finding), caveat = smallest, ""
             else:
                 caveat = " It has not failed a second time, so it may depend on a race."
@@ -179,55 +179,6 @@ class Explorer:
         repeat = session.options.repeat("run", "--scenarios", path, "--only", owner)
         session.add(owner, job.name, _as_failed(tries), repeat)
         session.terminal.say(f"Saved as {path}, with {len(plan.steps)} steps.{caveat}")
-
-    def _shrunk(self, pool: Pool, job: Job, plan: Plan, finding: Finding) -> list[Plan]:
-        shrinker, end = Shrinker(plan), time.monotonic() + max(_SHRINK_SECONDS, self._seconds / 5)
-
-        def candidates() -> Iterator[Job]:
-            while time.monotonic() < end and (candidate := shrinker.candidate()):
-                name = f"{job.name}.cut{next(self._serial)}"
-                yield Job(candidate, self._session.owner(plan, finding), name, job.proxy, short_deadline=True)
-
-        known = 0
-        while known < (known := len(shrinker.failing)):
-            for cut, tries in pool.run(candidates()):
-                shrinker.learn(cut.plan, self._ran(cut.plan, tries, finding))
-                self._session.forget(tries)
-        return shrinker.failing
-
-    def _confirmed(
-        self, pool: Pool, failing: list[Plan], finding: Finding
-    ) -> tuple[Plan, list[Attempt], Finding] | None:
-        """The smallest that fails twice as it would be saved. Failing that, the smallest that fails once."""
-        session = self._session
-        chosen = [failing[n] for n in dict.fromkeys((len(failing) - 1, max(len(failing) - 3, 0), 0))]
-        jobs = [
-            Job(plan, session.owner(plan, finding), f"small{next(self._serial)}", plan.needs_proxy)
-            for plan in chosen
-            for _ in range(2)
-        ]
-        failures: dict[str, list[tuple[Plan, list[Attempt], Finding]]] = {str(plan): [] for plan in chosen}
-        ran: list[list[Attempt]] = []
-        for job, tries in pool.run(jobs):
-            ran.append(tries)
-            if repeated := _finding(tries, finding):
-                failures[str(job.plan)].append((job.plan, tries, repeated))
-            if len(failures[str(chosen[0])]) == 2:
-                break
-        surest = sorted(failures.values(), key=lambda each: -len(each))[0]
-        best = surest[0] if surest else None
-        session.forget([each for tries in ran for each in tries if not best or tries is not best[1]])
-        return best
-
-    def _ran(self, plan: Plan, tries: Sequence[Attempt], like: Finding) -> Plan | None:
-        """The steps up to the failure."""
-        for tried in tries:
-            if finding := _finding([tried], like):
-                steps = plan.steps[: sum(each["seq"] < finding.seq for each in self._session.entries(tried, "step"))]
-                while steps and steps[-1].verb == "check":  # the end of a plan is one
-                    steps = steps[:-1]
-                return plan.of(steps)
-        return None
 
     def _repeat_all(self) -> str:
         options = self._session.options
@@ -262,15 +213,6 @@ def _home_of(planner: type[Planner], chosen: Sequence[str]) -> str:
     """The requirement under which its plans run."""
     own = [each for each in chosen if family_of(each) in planner.families]
     return planner.restart_rule if own == [planner.restart_rule] else planner.home
-
-
-def _failure(finding: Finding) -> tuple[str, bool]:
-    """A crash is a failure of its own, which another of the same requirement must not hide."""
-    return finding.requirement, finding.kind == "crash"
-
-
-def _finding(tries: Sequence[Attempt], like: Finding) -> Finding | None:
-    return next((each for tried in tries for each in tried.findings if _failure(each) == _failure(like)), None)
 
 
 def _as_failed(tries: list[Attempt]) -> list[Attempt]:

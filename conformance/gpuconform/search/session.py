@@ -37,12 +37,12 @@ class Session:
         self.target = load_target(options.target, options.cluster)
         self.chosen = select(options.only, requirements())
         self.terminal = Terminal(options.out)
+        self.builder = ReportBuilder(command, options, self.target)
         clusters.check_options(options, options.workers or 1)
 
     def run(self, planners: Collection[type[Planner]], work: Callable[[Pool], None], *, most: int) -> int:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
         options = self.options
-        self.builder = ReportBuilder(self.command, options, self.target)
         self.builder.begin()
         size = max(default_workers(5 * most, options.cluster) if options.workers is None else options.workers, 1)
         pool = Pool(options, self.target, planners, size if planners else 0)
