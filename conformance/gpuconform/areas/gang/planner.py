@@ -124,8 +124,11 @@ class GangPlanner(PodPlanner):
         return [self.gang, self.gang, self.pods, self.end]
 
     def other_moves(self) -> list[Move]:
-        closure = self.on_node("cordon", "cordon", "taint", "reopen")
-        return [*super().other_moves(), *[*self.node_moves(), self.resize, closure] * self._follows_nodes]
+        closures = (
+            self.on_node("cordon"),
+            self.pick((self.on_node("taint", "reopen"), self.for_a_while("cordon", "reopen"))),
+        )
+        return [*super().other_moves(), *[*self.node_moves(), self.resize, *closures] * self._follows_nodes]
 
     def writes(self) -> list[str]:
         admits = "bind pods" if self.claims("node-fit") else self.pick(("bind pods", "update pods"))
