@@ -3,13 +3,13 @@
 import pytest
 
 from gpuconform.areas.gang.conditions import GANG_LABEL
+from gpuconform.areas.gang.gang import GATED
 from gpuconform.areas.gang.progress import owed
 from gpuconform.areas.gang.restart import still_waits
-from gpuconform.areas.gang.work import GATE, REFUSED_LABEL, WORK_LABEL
+from gpuconform.areas.gang.work import REFUSED_LABEL, WORK_LABEL
 from gpuconform_fixtures.objects import uid_of
 from histories import GPU, Story
 
-GATED = {"spec": {"schedulingGates": [{"name": GATE}]}}
 REFUSED = {"metadata": {"labels": {REFUSED_LABEL: "true"}}}
 
 
@@ -45,7 +45,7 @@ def test_a_gang_with_a_gated_member_is_owed_nothing_until_the_gate_is_lifted():
 def test_no_other_member_may_be_bound_meanwhile():
     story = story_with(2)
     story.bind(work(story, "g", 2, first=GATED)[1], "n1")
-    assert story.broken == ["GANG-11"]
+    assert story.broken == ["GANG-33"]
 
 
 @pytest.mark.parametrize(("size", "priority", "is_owed"), [(1, 10, True), (1, 70, False), (2, 10, False)])

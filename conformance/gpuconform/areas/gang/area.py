@@ -32,7 +32,7 @@ class GangArea(Area):
     invariants = (
         Invariant("GANG-07", no_node_is_overcommitted),
         Invariant("GANG-31", no_pod_is_misplaced),
-        *work_invariants("GANG-02", "GANG-10", "GANG-11", "GANG-13"),
+        *work_invariants("GANG-02", "GANG-10", "GANG-11", "GANG-13", "GANG-33"),
         *work_invariants("TXN-01", "TXN-04", "TXN-05", "TXN-06", "TXN-07", "TXN-08"),
     )
     fixtures = (Gangs,)

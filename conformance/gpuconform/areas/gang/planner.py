@@ -2,6 +2,7 @@
 
 from gpuconform.areas.common.faults import CHANGES, FAULT
 from gpuconform.areas.common.planner import Move, without_defaults
+from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.pod_planner import PodPlanner
 from gpuconform.areas.gang.steps import GangSteps
@@ -85,7 +86,8 @@ class GangPlanner(PodPlanner):
 
     def pod_states(self) -> list[str]:
         """A quota is taken by a pod that is gated or refused too."""
-        return ["stuck", *["gated", "refused"] * self.claims("node-fit")]
+        binds = self.claims("node-fit") and not self.target.tables[GangDialect].gate
+        return ["stuck", *["gated", "refused"] * binds]
 
     def traits(self, size: int, gpus: tuple[int, ...]) -> dict[str, int]:
         traits = {"gpus": self.pick(gpus) * self._has_sizes}

@@ -23,6 +23,7 @@ EXPECTED = {
     "TXN-11": "a gang that lost a member to preemption has its quorum or no bound member",
     "TXN-15": "an interrupted gang ends whole or wholly removed",
     "TXN-16": "a half-bound gang that cannot be completed is rolled back",
+    "TXN-19": "a gang or pod that has room is admitted while another pod's Bindings are refused",
 }
 
 

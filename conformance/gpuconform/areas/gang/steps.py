@@ -10,7 +10,7 @@ from gpuconform.areas.gang.room import asks_of
 from gpuconform.areas.gang.work_steps import PRIORITIES, Order
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import RUNTIME_CLASS, Obj
-from gpuconform_fixtures.objects import allocatable_of, merge_patch, name_of
+from gpuconform_fixtures.objects import allocatable_of, merge_patch
 
 
 class Traits(TypedDict, total=False):
@@ -38,7 +38,7 @@ class Traits(TypedDict, total=False):
 
 class GangSteps(PodSteps):
     area = "gang"
-    restart_rule, refusal_rule = "GANG-50", "GANG-09"
+    restart_rule, refusal_rule = "GANG-50", "TXN-19"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -102,9 +102,9 @@ class GangSteps(PodSteps):
             spec["initContainers"] = [*spec.get("initContainers", ()), world.container("init", {resource: count})]
         if cpu := traits.get("overhead"):
             name, overhead = world.stage.name(f"runtime{next(self._serial)}"), {"podFixed": _amounts(cpu, 0)}
-            spec["runtimeClassName"] = name_of(
-                world.stage.create(RUNTIME_CLASS.new(name, handler="runc", overhead=overhead))
-            )
+            with world.if_allowed("a RuntimeClass"):
+                world.stage.create(RUNTIME_CLASS.new(name, handler="sandbox", overhead=overhead))
+            spec["runtimeClassName"] = name
         states = {key: value for key, value in traits.items() if key in ("stuck", "gated", "refused")}
         return {"limits": limits, "patch": merge_patch(patch, {"spec": spec}), **states}
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from gpuconform.areas.common.devices import accounting_for
 from gpuconform.areas.gang.conditions import GANG_LABEL
+from gpuconform.areas.gang.gang import GATED
 from gpuconform.areas.gang.room import admits, believable_room
 from gpuconform.judge.conditions import Invariant, Seen, seen
 from gpuconform.judge.view import View
@@ -20,7 +21,6 @@ WORK_LABEL = "gpuconform.io/work"
 """Tells apart two pieces of work whose objects have the same names."""
 REFUSED_LABEL = "gpuconform.io/refused"
 """On a pod whose every Binding is refused."""
-GATE = "gpuconform.io/user"
 _DECLARED = ("name", "quorum", "priority", "preempts", "alone", "stuck", "reused", "refusal_rule", "reuse_rule")
 
 
@@ -88,7 +88,7 @@ def work_of(view: View, pod: Obj) -> Work | None:
 
 
 def is_gated(pod: Obj) -> bool:
-    return any(each["name"] == GATE for each in pod["spec"].get("schedulingGates", ()))
+    return any(each in GATED["spec"]["schedulingGates"] for each in pod["spec"].get("schedulingGates", ()))
 
 
 def is_refused(pod: Obj) -> bool:
@@ -177,7 +177,7 @@ def _judge_admission(view: View, work: Work, pod: Obj, since: int) -> dict[str, 
         if not view.tables.claims("gang", "member-quorum"):
             return {}
     elif not work.was("ungated", since):
-        rule, why = "GANG-11", "its quorum needs a member that has a scheduling gate"
+        rule, why = "GANG-33", "its quorum needs a member that has a scheduling gate"
         if not view.tables.claims("gang", "member-quorum"):
             return {}
     elif work.was("would fit", since):

@@ -9,8 +9,8 @@ from gpuconform.areas.common.pods import is_gone, is_in_phase
 from gpuconform.areas.common.steps import ClusterSteps, step
 from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.gang import Gang
-from gpuconform.areas.gang.work import GATE, REFUSED_LABEL, WORK_LABEL, Work, is_gated, is_refused, works_of
+from gpuconform.areas.gang.gang import GATED, Gang
+from gpuconform.areas.gang.work import REFUSED_LABEL, WORK_LABEL, Work, is_gated, is_refused, works_of
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
 from gpuconform_clusters.api import STRATEGIC, ignoring
@@ -126,9 +126,11 @@ class WorkSteps(ClusterSteps):
         """Lifts the user's scheduling gate from its pods."""
         with self.world.frozen():
             gated = list(filter(is_gated, self._work(work).pending))
+        lifted = {
+            "spec": {"schedulingGates": [each | {"$patch": "delete"} for each in GATED["spec"]["schedulingGates"]]}
+        }
         for pod in gated:
             with ignoring(404):
-                lifted = {"spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}}
                 self.world.stage.patch(pod, lifted, content_type=STRATEGIC)
 
     def _work(self, name: str) -> Work:
@@ -160,6 +162,8 @@ class WorkSteps(ClusterSteps):
 
     def _declare(self, key: str, order: Order, patch: Obj) -> Submission:
         gangs = self.world.fixture(Gangs)
+        if order.gated or order.refused:
+            gangs.need_admission_by_binding()
         gang = gangs.declare(
             order.quorum or order.size,
             name=order.stem,
@@ -183,7 +187,7 @@ class WorkSteps(ClusterSteps):
         if order.stuck:
             self.world.kubelet.hold_in_init(name)
         if index < order.gated:
-            patch["spec"] = {"schedulingGates": [{"name": GATE}]}
+            patch |= GATED
         if index < order.refused:
             self._for_good.enter_context(self._refusals.refuse(POD.new(name, order.namespace), "bind"))
             patch["metadata"] = {"labels": {REFUSED_LABEL: "true"}}

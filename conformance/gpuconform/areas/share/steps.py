@@ -19,14 +19,18 @@ class ShareSteps(PodSteps):
     """Sizes are in units of about a GiB. Where the dialect can spell it, the unit is an unround number of MiB."""
 
     area = "share"
-    restart_rule, refusal_rule, reuse_rule = "SHARE-60", "SHARE-29", "SHARE-15"
+    restart_rule, refusal_rule, reuse_rule = "SHARE-60", "SHARE-46", "SHARE-15"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shares = shares = world.fixture(Shares)
         shares.unit = shares.dialect.units(_UNROUND_MIB) * shares.dialect.resources.unit_mib or shares.unit
         self._cards: dict[str, CardNode] = {}
-        self.expected = {**self.expected, self.reuse_rule: "a request that fits is bound after names were used again"}
+        self.expected = {
+            **self.expected,
+            self.reuse_rule: "a request that fits is bound after names were used again",
+            self.refusal_rule: "a request that fits is bound while another pod's Bindings are refused",
+        }
 
     @step
     def node(self, name: str, *cards: int) -> None:
