@@ -24,11 +24,11 @@ ALL_OF_SHARE = SHARE + (
 )
 COUNTS = {
     "gangs": [(GANG, 5), (GANG + 'features = ["node-fit", "preemption"]\n', 9), (ALL_OF_GANG, 13)],
-    "shares": [(SHARE, 4), (GANG + ALL_OF_SHARE, 8)],
+    "shares": [(SHARE, 3), (GANG + ALL_OF_SHARE, 7)],
     "claims": [('[claims]\ndialect = "cozystack"\n', 5)],
 }
 """Plans are made up for each target in turn, until there are so many. None has processes, so none gets a fault."""
-CANDIDATES, MOST_COST = 4000, 6
+CANDIDATES, MOST_COST, MOST_SHARES = 4000, 6, 9
 
 NEEDS = {
     "gangs": {
@@ -71,6 +71,8 @@ def is_worth_storing(plan):
     kinds = Coverage([plan]).kinds
     if cost_of(plan) > MOST_COST or any(each.verb == "gang" and "refused" in each.keywords for each in plan.steps):
         return False
+    if plan.planner.name == "shares" and _count_of_shares(plan) > MOST_SHARES:
+        return False
     troubles = {}
     for step in plan.steps:
         verb, node = step.verb, next(iter(step.args), "")
@@ -84,6 +86,13 @@ def is_worth_storing(plan):
     if plan.planner.name == "claims":
         return "resize" not in kinds
     return plan.steps[-1] == do.top_up(alone=True) and not all(troubles.values()) and _has_room_for_each(plan)
+
+
+def _count_of_shares(plan):
+    """They are bound one at a time, and `top_up` asks for one on each card."""
+    counts = {"node": lambda step: len(step.args) - 1, "gang": lambda step: step.args[1]}
+    made = (each for each in plan.steps if each.verb in plan.planner.makers)
+    return sum(counts.get(each.verb, lambda step: step.keywords.get("count", 1))(each) for each in made)
 
 
 def _has_room_for_each(plan):
