@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpuconform import requirement
 from gpuconform.areas.common.corpus import Stored, read_corpus
+from gpuconform.areas.common.pods import binds
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.planner import GangPlanner
 from gpuconform.areas.gang.steps import GangSteps
@@ -21,6 +22,7 @@ def test_restart_after_a_node_was_away(world: World, gangs: Gangs, case: tuple[M
         do.node("n1", 2)
         do.node("n2", 1)
         do.pods("first", 3)
+        world.given(binds(3))
         do.check()
         do.end("first")
         leave(do, "n1")
@@ -29,6 +31,7 @@ def test_restart_after_a_node_was_away(world: World, gangs: Gangs, case: tuple[M
         do.check()
         do.gang("second", 3)
         do.restart()
+        world.given(binds(6), extra=gangs.bearable_hold)
 
 
 @requirement("GANG-51", cases=read_corpus(GangPlanner, Path(__file__).parents[1] / "corpus.toml"))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gpuconform import requirement
 from gpuconform.areas.common.corpus import Stored, read_corpus
+from gpuconform.areas.common.pods import binds
 from gpuconform.areas.share.fixture import Shares
 from gpuconform.areas.share.planner import SharePlanner
 from gpuconform.areas.share.steps import ShareSteps
@@ -15,6 +16,7 @@ def test_restart_after_a_node_was_away_and_a_pod_failed(world: World, shares: Sh
     with ShareSteps(world) as do:
         do.node("n1", 11)
         do.pods("first", 7)
+        world.given(binds(1))
         do.check()
         do.down("n1")
         do.check()
@@ -23,6 +25,7 @@ def test_restart_after_a_node_was_away_and_a_pod_failed(world: World, shares: Sh
         do.check()
         do.pods("second", 11)
         do.restart()
+        world.given(binds(2))
 
 
 @requirement("SHARE-61", cases=read_corpus(SharePlanner, Path(__file__).parents[1] / "corpus.toml"))
