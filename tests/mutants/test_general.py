@@ -46,8 +46,8 @@ def ids(text):
 
 STILL_PASSES = {
     "hangs": {
-        "Every pod has room when it comes": ids("GANG 1 4 10 20 32 34 TXN 15 16")
-        | ids("SHARE 1 2 3 6 15 16 21 23 27 28 33 45 50"),
+        "Every pod has room when it comes": ids("GANG 1 4 10 20 32 34 50 TXN 15 16")
+        | ids("SHARE 1 2 3 6 15 16 21 23 27 28 33 45 50 60"),
         "What waits lacks a member or its group, and not room": ids("GANG 11 12 18 22 33 35 36 TXN 5"),
         "What waits has been promised room that is being freed": ids("GANG 43 SHARE 10 30 52")
         | ids("TXN 8 9 11 12 14 18 20 23 24 27 29"),

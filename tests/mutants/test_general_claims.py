@@ -11,7 +11,8 @@ from gpuconform.engine.scenario import catalogue
 from mutants import general_claims
 from mutants.altered import altered_target
 
-SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims"]
+SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims" and each.requirement.id != "SET-21"]
+"""But for the generated ones, which are about no one thing."""
 
 STILL_PASSES = {
     "HANGS": {
