@@ -12,6 +12,8 @@ from gpuconform.search.pool import Pool
 from gpuconform.search.session import Session
 from gpuconform.search.shrink import Shrinker
 
+_LEAST_TRIES = 20
+"""However slow the machine is."""
 Failure = tuple[Plan, list[Attempt], Finding]
 
 
@@ -26,10 +28,10 @@ class Reducer:
         return self._confirmed(pool, self._shrunk(pool, job, plan, finding), finding)
 
     def _shrunk(self, pool: Pool, job: Job, plan: Plan, finding: Finding) -> list[Plan]:
-        shrinker, end = Shrinker(plan), time.monotonic() + self._seconds
+        shrinker, end, started = Shrinker(plan), time.monotonic() + self._seconds, itertools.count()
 
         def candidates() -> Iterator[Job]:
-            while time.monotonic() < end and (candidate := shrinker.candidate()):
+            while (next(started) < _LEAST_TRIES or time.monotonic() < end) and (candidate := shrinker.candidate()):
                 name = f"{job.name}.cut{next(self._serial)}"
                 yield Job(candidate, self._session.owner(plan, finding), name, job.proxy, short_deadline=True)
 

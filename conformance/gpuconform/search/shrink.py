@@ -17,8 +17,11 @@ def cuts(plan: Plan) -> Iterator[tuple[str, Plan]]:
             yield f"from {steps[start + 1]} on", plan.of(steps[:start] + steps[end:])
     for n in (n for n in rests if steps[n].verb == "fault"):
         yield f"a check for {steps[n]}", plan.of((*steps[:n], Step("check"), *steps[n + 1 :]))
-    for n, step in sorted(enumerate(steps), key=lambda pair: (pair[1].verb == "check", -pair[0])):
-        yield f"no {step} after {steps[n - 1] if step.verb == 'check' else ''}", plan.of(steps[:n] + steps[n + 1 :])
+    without = [plan.of(steps[:n] + steps[n + 1 :]) for n in range(len(steps))]  # with all that is about what it makes
+    for n, step in sorted(
+        enumerate(steps), key=lambda pair: (pair[1].verb == "check", len(without[pair[0]].steps), -pair[0])
+    ):
+        yield f"no {step} after {steps[n - 1] if step.verb == 'check' else ''}", without[n]
     for n, step in enumerate(steps):
         for simpler in plan.planner.simpler(step):
             yield f"just {simpler}", plan.of((*steps[:n], simpler, *steps[n + 1 :]))
