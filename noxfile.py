@@ -26,16 +26,18 @@ def conformance(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Test the kit and the reference."""
     install(session, "test")
-    session.run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=worksteal", *session.posargs)
+    session.run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=worksteal", "--durations=20", *session.posargs)
 
 
 @nox.session
 def mutants(session: nox.Session) -> None:
-    """Run a broken implementation against each requirement. With `-- --all`, every one, on every case."""
+    """A broken implementation for each requirement. With `-- --all`, every one, on every case and a neighbour."""
     install(session, "test")
     code = "from gpuconform.engine.workers import default_workers; print(default_workers(20))"
     if workers := session.run("python", "-c", code, silent=True):
-        session.run("pytest", "-m", "mutant", "-n", workers.strip(), "--dist=worksteal", *session.posargs)
+        session.run(
+            "pytest", "-m", "mutant", "-n", workers.strip(), "--dist=worksteal", "--durations=20", *session.posargs
+        )
 
 
 @nox.session

@@ -56,7 +56,9 @@ STILL_PASSES = {
         "Its scenarios need no eviction": {id_ for id_, each in requirements().items() if each.feature not in EVICTING}
         - {"SHARE-11"},
     },
-    "late-for-gpu-pods": {"Its pods are there at the start, which is allowed longer than they are late": {"SHARE-42"}},
+    "late-for-gpu-pods": {
+        "Its pods are there at the start, which is allowed longer than they are late": {"SHARE-42", "TXN-25"}
+    },
     "gives-up": {
         "No write of its own fails": requirements().keys() - REFUSING - {"SHARE-28"},
         "Its decision travels in the Binding, so it never sends the write that is refused": {"SHARE-28"},

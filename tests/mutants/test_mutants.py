@@ -78,16 +78,18 @@ def each_mutant():
 
 @pytest.mark.parametrize("mutant", list(each_mutant()))
 def test_mutant_is_caught(mutant, cluster, tmp_path, request):
-    """Without `--all`, by the first of its cases."""
-    own = list(filter(mutant.is_caught_by, catalogue()))[: None if request.config.getoption("all") else 1]
-    neighbours = scenarios_of(mutant.neighbour)
+    """Without `--all`, by the first of its cases, and its neighbour is left out."""
+    is_thorough = request.config.getoption("all")
+    own = list(filter(mutant.is_caught_by, catalogue()))[: None if is_thorough else 1]
+    neighbours = scenarios_of(mutant.neighbour) if is_thorough else []
     roles = {role for each in own + neighbours for role in each.roles}
     roles |= {"scheduler"} if "device-plugin" in roles else set()
     target = altered_target(mutant.target, mutant.replacements, roles=roles, deadline=mutant.deadline, startup=20)
     fixtures = {name for each in own + neighbours for name in each.fixtures}
     with ScenarioRunner(Options(out=tmp_path), target, cluster, fixtures) as runner:
-        neighbour = next(tried for each in neighbours if (tried := runner.run(each)[-1]).verdict != "unsupported")
-        assert neighbour.verdict == "passed", told({mutant.neighbour: neighbour}, tmp_path)
+        if neighbours:
+            neighbour = next(tried for each in neighbours if (tried := runner.run(each)[-1]).verdict != "unsupported")
+            assert neighbour.verdict == "passed", told({mutant.neighbour: neighbour}, tmp_path)
         tries = {each.name: runner.run(each)[-1] for each in own}
     assert all(is_caught(mutant, each) for each in tries.values()), told(tries, tmp_path)
 

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from gpuconform.engine.registry import requirements
 from gpuconform.report import badge, junit, markdown, text
 from gpuconform.report.terminal import Terminal
 
@@ -63,8 +64,10 @@ def test_report_names_what_the_verdicts_rest_on(write, tmp_path):
 
 def test_a_conformant_run_does_not_hide_a_failed_should(write, tmp_path):
     last_line = text.summary(write({"GANG-09": "failed"}), tmp_path).splitlines()[-1]
-    assert last_line.endswith("Conformant. 1 SHOULD failed. Judged: gang 14 of 46.")
-    assert "conformant: gang 14/46" in (tmp_path / "out/badge.svg").read_text()
+    features = [each.feature for each in requirements().values() if each.area == "gang"]
+    judged, total = features.count("core"), len(features)
+    assert last_line.endswith(f"Conformant. 1 SHOULD failed. Judged: gang {judged} of {total}.")
+    assert f"conformant: gang {judged}/{total}" in (tmp_path / "out/badge.svg").read_text()
 
 
 def test_interrupted_run_keeps_its_results_and_the_rest_is_not_run(write):

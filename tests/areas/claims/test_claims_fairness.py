@@ -1,6 +1,6 @@
 """Controllers that differ from the reference and are still right, against a real API server.
 
-Each runs a few telling scenarios here, and all of them with `nox -s mutants`.
+Each runs a few telling scenarios here, and all of them with `nox -s mutants -- --all`.
 """
 
 import dataclasses
@@ -53,7 +53,7 @@ def few_or_all(name, target, *ids, level=""):
     whole = [each for each in SCENARIOS if level in ("", each.requirement.level)]
     return [
         pytest.param(target, first_of(*ids), id=name),
-        pytest.param(target, whole, id=f"{name}-whole", marks=pytest.mark.mutant),
+        pytest.param(target, whole, id=f"{name}-whole", marks=[pytest.mark.mutant, pytest.mark.thorough]),
     ]
 
 
