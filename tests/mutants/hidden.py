@@ -1,4 +1,4 @@
-"""Bugs that no fixed scenario shows. `test_hidden.py` says how `sweep` or `explore` finds each."""
+"""Bugs that their requirement's fixed scenarios pass. `test_hidden.py` says how `sweep` or `explore` finds each."""
 
 import threading
 from dataclasses import replace
