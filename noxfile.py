@@ -15,6 +15,13 @@ def install(session: nox.Session, *extras: str) -> None:
     session.install("-e", f".[{','.join(extras)}]" if extras else ".")
 
 
+def run_pytest(session: nox.Session, *arguments: str) -> None:
+    """With up to four workers, more than there are cores, since most tests wait for a cluster."""
+    code = "from gpuconform.engine.workers import default_workers; print(default_workers(20))"
+    if workers := session.run("python", "-c", code, silent=True):
+        session.run("pytest", *arguments, "-n", workers.strip(), "--dist=worksteal", "--durations=20", *session.posargs)
+
+
 @nox.session
 def conformance(session: nox.Session) -> None:
     """Run the suite, by default against the reference."""
@@ -26,18 +33,14 @@ def conformance(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Test the kit and the reference."""
     install(session, "test")
-    session.run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=worksteal", "--durations=20", *session.posargs)
+    run_pytest(session)
 
 
 @nox.session
 def mutants(session: nox.Session) -> None:
     """A broken implementation for each requirement. With `-- --all`, every one, on every case and a neighbour."""
     install(session, "test")
-    code = "from gpuconform.engine.workers import default_workers; print(default_workers(20))"
-    if workers := session.run("python", "-c", code, silent=True):
-        session.run(
-            "pytest", "-m", "mutant", "-n", workers.strip(), "--dist=worksteal", "--durations=20", *session.posargs
-        )
+    run_pytest(session, "-m", "mutant")
 
 
 @nox.session

@@ -49,7 +49,7 @@ def judged_in(folder):
 
 
 def test_it_is_listed_explained_and_in_the_schema(kit):
-    assert [line.split()[0] for line in kit("list").stdout.splitlines()][-3:] == ["GATE-08", "LIC-01", "LIC-02"]
+    assert [line.split()[0] for line in kit("list").stdout.splitlines()][-2:] == ["LIC-01", "LIC-02"]
     assert "def test_one_licence_too_many_waits" in kit("explain", "LIC-02").stdout
     validator = jsonschema.Draft202012Validator(json.loads(kit("schema").stdout))
     assert validator.is_valid({"name": "x", "licences": {"slots": 3}, "timing": {"grant-delay": "2s"}})

@@ -162,7 +162,7 @@ import sys, time
 from gpuconform.cli.main import main
 from gpuconform.search import generate
 
-examples, generate._examples = generate._examples, lambda *arguments: time.sleep(1) or examples(*arguments)
+drafts, generate.drafts = generate.drafts, lambda *arguments: time.sleep(1) or drafts(*arguments)
 sys.exit(main(sys.argv[1:]))
 """
 
