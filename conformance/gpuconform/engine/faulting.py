@@ -61,7 +61,8 @@ class Faulting(Waiting):
         self.harness = harness
         self.faults: list[Fault] = []
         """Those that are on."""
-        self._refusals = Refusals(stage, harness.policies, self.timing.kit)
+        self.refusals = Refusals(stage, harness.policies, self.timing.kit)
+        """For steps, which judge by themselves what came of one."""
         self._numbers = itertools.count(1)
 
     @contextlib.contextmanager
@@ -71,7 +72,7 @@ class Faulting(Waiting):
         policies.install()
         earlier = policies.denials()
         with (
-            self._refusals.refuse(obj, *verbs),
+            self.refusals.refuse(obj, *verbs),
             self._on(describe(obj, verbs), lambda: policies.denials() - earlier, pause=0.3) as fault,
         ):
             yield fault

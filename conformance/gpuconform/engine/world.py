@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import random
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -19,6 +20,8 @@ from gpuconform_fixtures.stage import Stage
 
 F = TypeVar("F")
 IMAGE = "gpuconform.invalid/never-pulled"
+NO_SCHEDULER = {"schedulerName": "gpuconform-nobody"}
+_WEBHOOK_DENIAL = re.compile(r'admission webhook "[^"]*" denied the request')
 
 
 class Unsupported(Exception):
@@ -91,7 +94,7 @@ class World(Faulting):
 
     def plant(self, pod: Obj, node: Obj, annotations: Mapping[str, str] = {}) -> Obj:
         """Creates a pod that no scheduler looks at, and binds it. Settle before relying on its being known."""
-        created = self.stage.create(merge_patch(pod, {"spec": {"schedulerName": "gpuconform-nobody"}}))
+        created = self.stage.create(merge_patch(pod, {"spec": NO_SCHEDULER}))
         self.stage.bind(created, name_of(node), annotations)
         return created
 
@@ -108,12 +111,21 @@ class World(Faulting):
         if seconds > self.timing.longest_wait:
             self.not_run(f"It has to wait out {what}, {seconds:g} s. To run it, remove [timing] max-wait.")
 
+    def need_no_strict_queue(self) -> None:
+        if self.probes_may_block:
+            self.unsupported("The target declares a strict queue order.")
+
     @contextlib.contextmanager
     def if_allowed(self, what: str) -> Iterator[None]:
-        """Makes the scenario `not-run` on a cluster that forbids a write of the block, or does not serve it."""
+        """Makes the scenario `not-run` on a cluster that forbids a write of the block, or does not serve it.
+
+        On a cluster of the kit's, a webhook can only be the target's own. What that denies, it does not offer.
+        """
         try:
             yield
         except ApiError as error:
+            if _WEBHOOK_DENIAL.search(str(error)) and self.stage.cluster.name != "existing":
+                self.unsupported(f"The target does not allow {what}: {error}")
             if error.status not in (403, 404):
                 raise
             self.not_run(f"It needs {what}: {error}")

@@ -11,6 +11,7 @@ from gpuconform.areas.claims.objects import Claim, GpuClass, Start, Vm
 from gpuconform.areas.claims.probes import ClaimProbes
 from gpuconform.areas.claims.table import ClaimsTiming
 from gpuconform.areas.claims.volumes import add_bound_volume
+from gpuconform.areas.common.outages import TAINT
 from gpuconform.engine.faulting import Fault
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
@@ -25,7 +26,6 @@ from gpuconform_fixtures.stage import KitError
 
 IDLE_RECHECK = 30
 """How late a controller may notice that a grace has run out."""
-TAINT = {"key": "gpuconform.io/maintenance", "effect": "NoSchedule"}
 
 
 class Claims(Fixture, ClaimMaker):

@@ -8,7 +8,7 @@ from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.devices.admission import is_extended
 from gpuconform_fixtures.objects import allocatable_of, name_of, node_of, requests_of, uid_of
-from gpuconform_fixtures.placement import kubelets_objection
+from gpuconform_fixtures.placement import host_ports, kubelets_objection
 from gpuconform_fixtures.state import Change
 
 
@@ -31,9 +31,10 @@ def no_node_is_overcommitted(view: View, change: Change) -> Seen | None:
 
 def no_pod_is_misplaced(view: View, change: Change) -> Seen | None:
     pod = change.new
-    if not (change.is_bind and change.old) or uid_of(pod) in view.planted:
+    if not change.is_bind or uid_of(pod) in view.planted:
         return None
-    others = [each for each in view.known_pods_on(node_of(pod)) if uid_of(each) != uid_of(pod)]
+    neighbours = view.known_pods_on(node_of(pod)) if any(host_ports(pod)) else ()
+    others = [each for each in neighbours if uid_of(each) != uid_of(pod)]
     objections = (kubelets_objection(node, pod, others) for node in reversed(view.node_views(node_of(pod))))
     if (newest := next(objections, "")) and all(objections):
         return seen(True, f"pod {name_of(pod)} was bound to {node_of(pod)}, though {newest}", pod, node_of(pod))

@@ -7,6 +7,8 @@ from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import POOL_LABEL
 
+TAINT = {"key": "gpuconform.io/maintenance", "effect": "NoSchedule"}
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 _AMOUNTS = ("capacity", "allocatable")
 
 
@@ -14,7 +16,7 @@ _AMOUNTS = ("capacity", "allocatable")
 def not_ready(world: World, node: Obj) -> Iterator[None]:
     """With the taint that the node controller adds, which is all that most schedulers go by."""
     world.nodes.set_ready(node, False)
-    world.nodes.set_taints(node, [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}])
+    world.nodes.set_taints(node, [NOT_READY])
     yield
     world.nodes.set_ready(node, True)
     world.nodes.set_taints(node, [])
@@ -22,7 +24,7 @@ def not_ready(world: World, node: Obj) -> Iterator[None]:
 
 @contextlib.contextmanager
 def tainted(world: World, node: Obj) -> Iterator[None]:
-    world.nodes.set_taints(node, [{"key": "gpuconform.io/reserved", "effect": "NoSchedule"}])
+    world.nodes.set_taints(node, [TAINT])
     yield
     world.nodes.set_taints(node, [])
 

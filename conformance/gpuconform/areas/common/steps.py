@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from gpuconform.areas.common.faults import BLINDING, CHANGES, LISTEN, Fault
+from gpuconform.areas.common.outages import TAINT
 from gpuconform.engine.plans import RESTS, Step
 from gpuconform.engine.registry import requirements
 from gpuconform.engine.world import World
@@ -18,7 +19,6 @@ from gpuconform_fixtures.objects import name_of, node_of
 
 P = ParamSpec("P")
 S = TypeVar("S", bound="Steps")
-TAINT = {"key": "gpuconform.io/maintenance", "effect": "NoSchedule"}
 
 
 def step(method: Callable[Concatenate[S, P], None]) -> Callable[Concatenate[S, P], None]:

@@ -161,10 +161,6 @@ class Gangs(Fixture):
         if self.dialect.gate:
             self.world.unsupported("The gang dialect admits by lifting a gate, which promises quota and not a bind.")
 
-    def need_no_strict_queue(self) -> None:
-        if self.world.probes_may_block:
-            self.world.unsupported("The target declares a strict queue order.")
-
     def need(self, feature: str) -> None:
         if not self.claims(feature):
             self.world.unsupported(f"The target does not claim the feature {feature}.")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gpuconform.areas.common.pods import is_in_phase
 from gpuconform.areas.gang import conditions as checks
 from gpuconform.areas.gang.objects import GangObjects, Shape
+from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of
 from gpuconform_clusters.api import STRATEGIC
 from gpuconform_clusters.kinds import Obj
@@ -14,6 +15,12 @@ from gpuconform_fixtures.objects import merge_patch, uid_of
 _GATE = "gpuconform.io/users-gate"
 GATED = {"spec": {"schedulingGates": [{"name": _GATE}]}}
 """A patch that gives a pod a scheduling gate of its user's."""
+
+
+def lift_gate(world: World, pod: Obj) -> None:
+    """Of a pod that was created with `GATED`."""
+    patch = {"spec": {"schedulingGates": [{"name": _GATE, "$patch": "delete"}]}}
+    world.stage.patch(pod, patch, content_type=STRATEGIC)
 
 
 class Gang:
@@ -105,11 +112,6 @@ class Gang:
         before, after = (self._objects.membership(self.name, shape, sample) for shape in (old, self.shape))
         for pod in self.members if before != after else ():
             self._world.stage.patch(pod, after)
-
-    def lift_gate(self, pod: Obj) -> None:
-        """Of a member that was created with `GATED`."""
-        patch = {"spec": {"schedulingGates": [{"name": _GATE, "$patch": "delete"}]}}
-        self._world.stage.patch(pod, patch, content_type=STRATEGIC)
 
     def delete_member(self, pod: Obj, *, grace: int | None = None) -> None:
         self._world.stage.delete(pod, grace=grace)

@@ -4,11 +4,11 @@ import contextlib
 
 from gpuconform.areas.common.devices import accountings
 from gpuconform.areas.common.faults import Fault
+from gpuconform.areas.common.outages import NOT_READY
 from gpuconform.areas.common.probes import SchedulerProbes
 from gpuconform.areas.common.steps import step
 from gpuconform.areas.gang import progress
 from gpuconform.areas.gang.restart import RestartSteps
-from gpuconform.areas.gang.room import admits
 from gpuconform.areas.gang.table import GangTiming
 from gpuconform.areas.gang.work import works_of
 from gpuconform.areas.gang.work_steps import PRIORITIES
@@ -16,9 +16,9 @@ from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.objects import is_terminating, name_of, node_of
+from gpuconform_fixtures.placement import may_be_scheduled
 
 FILLER_PRIORITY = 90
-_NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 
 
 class PodSteps(RestartSteps):
@@ -37,7 +37,7 @@ class PodSteps(RestartSteps):
         def take_down(obj: Obj) -> None:
             self._note_outage(node)
             self.world.nodes.set_ready(obj, False)
-            self.world.nodes.set_taints(obj, self._tainted(node, _NOT_READY, True))
+            self.world.nodes.set_taints(obj, self._tainted(node, NOT_READY, True))
 
         self._change(node, take_down)
 
@@ -46,7 +46,7 @@ class PodSteps(RestartSteps):
         if obj := self._nodes.get(node):
             self._announce_change("nodes")
             self.world.nodes.set_ready(obj, True)
-            self.world.nodes.set_taints(obj, self._tainted(node, _NOT_READY, False))
+            self.world.nodes.set_taints(obj, self._tainted(node, NOT_READY, False))
 
     @step
     def linger(self) -> None:
@@ -92,7 +92,7 @@ class PodSteps(RestartSteps):
     def _open_nodes(self) -> dict[str, tuple[Obj, list[Obj]]]:
         """The nodes that take pods, each as it is now and with the pods that are staying on it."""
         sample = self.world.pod("sample")
-        return {name: now for name in self._nodes if admits((now := self._now(name))[0], sample)}
+        return {name: now for name in self._nodes if may_be_scheduled((now := self._now(name))[0], sample)}
 
     def _now(self, node: str) -> tuple[Obj, list[Obj]]:
         state, full = self.world.state, name_of(self._nodes[node])

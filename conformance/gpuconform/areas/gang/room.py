@@ -38,10 +38,6 @@ def believable_room(view: View, pod: Obj, frees: Frees) -> int:
     return room
 
 
-def admits(node: Obj, pod: Obj) -> bool:
-    return may_be_scheduled(node, pod)
-
-
 def asks_of(view: View, pod: Obj) -> collections.Counter[str]:
     """In thousandths."""
     known: dict[str, collections.Counter[str]] = view.memo.setdefault("work requests", {})
@@ -55,7 +51,7 @@ def _is_planted(view: View, pod: Obj) -> bool:
 
 
 def _room_on(view: View, node: Obj, pod: Obj, holders: Sequence[Obj], *, plain: bool) -> int:
-    if not admits(node, pod):
+    if not may_be_scheduled(node, pod):
         return 0
     has, counts = allocatable_of(node), []
     for resource, amount in asks_of(view, pod).items():

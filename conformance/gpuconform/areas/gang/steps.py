@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
 
+from gpuconform.areas.common.sizes import overhead
 from gpuconform.areas.common.steps import step
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY, PodSteps
 from gpuconform.areas.gang.room import asks_of
 from gpuconform.areas.gang.work_steps import PRIORITIES, Order
 from gpuconform.engine.world import World
-from gpuconform_clusters.kinds import RUNTIME_CLASS, Obj
+from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import allocatable_of, merge_patch
 
 
@@ -101,10 +102,7 @@ class GangSteps(PodSteps):
         if count := traits.get("init"):
             spec["initContainers"] = [*spec.get("initContainers", ()), world.container("init", {resource: count})]
         if cpu := traits.get("overhead"):
-            name, overhead = world.stage.name(f"runtime{next(self._serial)}"), {"podFixed": _amounts(cpu, 0)}
-            with world.if_allowed("a RuntimeClass"):
-                world.stage.create(RUNTIME_CLASS.new(name, handler="sandbox", overhead=overhead))
-            spec["runtimeClassName"] = name
+            spec |= overhead(world, "cpu", f"{cpu}m")
         states = {key: value for key, value in traits.items() if key in ("stuck", "gated", "refused")}
         return {"limits": limits, "patch": merge_patch(patch, {"spec": spec}), **states}
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from gpuconform.areas.common.devices import accounting_for
 from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.gang import GATED
-from gpuconform.areas.gang.room import admits, believable_room
+from gpuconform.areas.gang.room import believable_room
 from gpuconform.judge.conditions import Invariant, Seen, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.objects import is_finished, is_terminating, labels_of, name_of, node_of, phase_of, uid_of
+from gpuconform_fixtures.placement import may_be_scheduled
 from gpuconform_fixtures.state import Change
 
 WORK_LABEL = "gpuconform.io/work"
@@ -194,7 +195,11 @@ def _judge_admission(view: View, work: Work, pod: Obj, since: int) -> dict[str, 
 def _judge_place(view: View, pod: Obj) -> dict[str, Seen]:
     node, broken = node_of(pod), {}
     versions, bind = view.node_views(node), f"pod {name_of(pod)} was bound to {node}"
-    if versions and view.tables.claims("gang", "node-fit") and not any(admits(each, pod) for each in versions):
+    if (
+        versions
+        and view.tables.claims("gang", "node-fit")
+        and not any(may_be_scheduled(each, pod) for each in versions)
+    ):
         broken["GANG-13"] = seen(True, f"{bind}, which is cordoned, tainted or not selected", pod, node)
     devices = accounting_for(view, pod) if versions else None
     return broken | (devices.misplacement(view, pod) if devices else {})

@@ -9,13 +9,12 @@ from gpuconform.areas.common.pods import is_gone, is_in_phase
 from gpuconform.areas.common.steps import ClusterSteps, step
 from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.gang import GATED, Gang
+from gpuconform.areas.gang.gang import GATED, Gang, lift_gate
 from gpuconform.areas.gang.work import REFUSED_LABEL, WORK_LABEL, Work, is_gated, is_refused, works_of
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
-from gpuconform_clusters.api import STRATEGIC, ignoring
+from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.kinds import POD, Obj
-from gpuconform_fixtures.faults.admission import Refusals
 from gpuconform_fixtures.objects import merge_patch, name_of, node_of
 
 PRIORITIES = (10, 40, 70)
@@ -66,7 +65,6 @@ class WorkSteps(ClusterSteps):
         self._submissions: dict[str, Submission] = {}
         self._preempts = world.target.tables.claims(self.area, "preemption")
         self._hold = 0.0
-        self._refusals = Refusals(world.stage, world.harness.policies, world.timing.kit)
         self._for_good = contextlib.ExitStack()
         """Never closed: a refusal goes with its namespace."""
 
@@ -126,12 +124,9 @@ class WorkSteps(ClusterSteps):
         """Lifts the user's scheduling gate from its pods."""
         with self.world.frozen():
             gated = list(filter(is_gated, self._work(work).pending))
-        lifted = {
-            "spec": {"schedulingGates": [each | {"$patch": "delete"} for each in GATED["spec"]["schedulingGates"]]}
-        }
         for pod in gated:
             with ignoring(404):
-                self.world.stage.patch(pod, lifted, content_type=STRATEGIC)
+                lift_gate(self.world, pod)
 
     def _work(self, name: str) -> Work:
         return works_of(self.world.state)[self._submissions[name].key]
@@ -189,7 +184,7 @@ class WorkSteps(ClusterSteps):
         if index < order.gated:
             patch |= GATED
         if index < order.refused:
-            self._for_good.enter_context(self._refusals.refuse(POD.new(name, order.namespace), "bind"))
+            self._for_good.enter_context(self.world.refusals.refuse(POD.new(name, order.namespace), "bind"))
             patch["metadata"] = {"labels": {REFUSED_LABEL: "true"}}
         submission.create(patch)
 

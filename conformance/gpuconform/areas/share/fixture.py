@@ -18,7 +18,7 @@ from gpuconform.areas.share.cards import GIB, NO_GPU, Ask, Card, Lock, Malformed
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.fixture import Fixture
-from gpuconform.engine.world import World
+from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform.judge.conditions import Condition, all_of, any_of
 from gpuconform_clusters.api import ignoring, retrying
 from gpuconform_clusters.kinds import NODE, Obj
@@ -180,7 +180,7 @@ class Shares(Fixture):
 
     def lock(self, node: CardNode, *, age: float = 0) -> None:
         """Takes the lock as another scheduler would, for a pod of its own that it has not bound yet."""
-        holder = self.world.stage.create(self.pod(1, patch={"spec": {"schedulerName": "gpuconform-nobody"}}))
+        holder = self.world.stage.create(self.pod(1, patch={"spec": NO_SCHEDULER}))
         lock = Lock(datetime.now(UTC) - timedelta(seconds=age), (namespace_of(holder), name_of(holder)))
         self.world.stage.patch(node.obj, {"metadata": self.dialect.write_lock(lock)})
 
@@ -238,7 +238,7 @@ class Shares(Fixture):
 
     def create_on(self, node: CardNode, card: int, amount: Amount) -> Obj:
         """As `plant`, but the pod is bound when it is first seen, as in a list."""
-        spec = {"schedulerName": "gpuconform-nobody", "nodeName": node.name}
+        spec = {**NO_SCHEDULER, "nodeName": node.name}
         metadata = self._decided(node, card, self.request(amount))
         return self.world.stage.create(self.pod(amount, patch={"metadata": metadata, "spec": spec}))
 

@@ -2,11 +2,11 @@
 
 from gpuconform.areas.claims.fixture import Claims
 from gpuconform.areas.common import pods
+from gpuconform.areas.common.sizes import containers, overhead
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
-from gpuconform_clusters.kinds import RUNTIME_CLASS, Obj
-from gpuconform_fixtures.objects import name_of
+from gpuconform_clusters.kinds import Obj
 
 Shape = tuple[list[tuple[str, int]], int]
 """A pod's containers in the order in which they start, each with its role and its units, and the pod's size."""
@@ -33,12 +33,8 @@ def _expect_free(world: World, claims: Claims, node: Obj, *, free: int, of: int)
 
 @requirement("CAP-07", cases=SHAPES)
 def test_pod_takes_the_most_that_its_containers_use_at_once(world: World, claims: Claims, case: Shape) -> None:
-    containers, size = case
-    spec: Obj = {"initContainers": [], "containers": []}
-    for index, (role, units) in enumerate(containers):
-        container = world.container(f"{role}{index}", {claims.gpu.resource: units})
-        policy = {"restartPolicy": "Always"} if role == "sidecar" else {}
-        spec["containers" if role == "app" else "initContainers"].append(container | policy)
+    parts, size = case
+    spec = containers(world, claims.gpu.resource, parts)
     n1 = claims.node(size + 1)
     pod = world.plant(world.pod(f"takes-{size}", patch={"spec": spec}), n1)
     world.given(pods.is_in_phase(pod, "Running"))
@@ -48,15 +44,9 @@ def test_pod_takes_the_most_that_its_containers_use_at_once(world: World, claims
 @requirement("CAP-07")
 def test_overhead_comes_on_top_of_the_largest_container(world: World, claims: Claims) -> None:
     resource = claims.gpu.resource
-    overhead = {resource: "1"}
-    with world.if_allowed("a RuntimeClass"):  # the API server takes a pod's overhead only from its runtime class
-        runtime = world.stage.create(
-            RUNTIME_CLASS.new(world.stage.name("sandbox"), handler="gpuconform", overhead={"podFixed": overhead})
-        )
-    init = world.container("init", {resource: 3})
-    spec = {"initContainers": [init], "runtimeClassName": name_of(runtime), "overhead": overhead}
+    spec = containers(world, resource, [("init", 3), ("app", 1)]) | overhead(world, resource, "1")
     n1 = claims.node(5)
-    pod = world.plant(world.pod("takes-4", {resource: 1}, patch={"spec": spec}), n1)
+    pod = world.plant(world.pod("takes-4", patch={"spec": spec}), n1)
     world.given(pods.is_in_phase(pod, "Running"))
     _expect_free(world, claims, n1, free=1, of=5)
 

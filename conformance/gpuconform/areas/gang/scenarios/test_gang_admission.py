@@ -1,6 +1,7 @@
 """A gang starts whole or not at all."""
 
 from gpuconform import requirement
+from gpuconform.areas.common.outages import TAINT
 from gpuconform.areas.common.pods import is_bound
 from gpuconform.areas.gang.fixture import Gangs, short_timeout_of
 from gpuconform.engine.world import World
@@ -121,7 +122,7 @@ def test_gang_whose_selector_excludes_some_room_binds_nobody(world: World, gangs
 @requirement("GANG-13")
 def test_gang_whose_room_is_partly_tainted_binds_nobody(world: World, gangs: Gangs) -> None:
     gangs.add_room([2])
-    gangs.add_room([2], taints=[{"key": "gpuconform.io/reserved", "effect": "NoSchedule"}])
+    gangs.add_room([2], taints=[TAINT])
     world.settle()
     gang = gangs.submit(size=3)
     with world.never(gang.has_admitted_member):

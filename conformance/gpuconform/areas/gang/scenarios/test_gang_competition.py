@@ -59,7 +59,7 @@ def test_deleting_a_waiting_gang_frees_its_room(world: World, gangs: Gangs) -> N
 
 @requirement("GANG-09")
 def test_gang_that_cannot_fit_does_not_block_a_small_pod(world: World, gangs: Gangs) -> None:
-    gangs.need_no_strict_queue()
+    world.need_no_strict_queue()
     gangs.add_room([2, 1])
     world.settle()
     gangs.submit(size=4, short_timeout=True)

@@ -3,7 +3,7 @@
 from gpuconform import requirement
 from gpuconform.areas.common.pods import is_evicted, is_gone
 from gpuconform.areas.gang.fixture import Gangs, rollback_grace_of, short_timeout_of
-from gpuconform.areas.gang.gang import GATED
+from gpuconform.areas.gang.gang import GATED, lift_gate
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
 
@@ -173,7 +173,7 @@ def test_gang_waits_for_a_gated_member(world: World, gangs: Gangs) -> None:
     with world.never(gang.has_admitted_member):
         [gated] = gang.add(patch=GATED)
         gang.add()
-    gang.lift_gate(gated)
+    lift_gate(world, gated)
     gangs.control(gang)
 
 

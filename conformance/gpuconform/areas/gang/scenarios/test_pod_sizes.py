@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gpuconform import requirement
+from gpuconform.areas.common.sizes import containers, overhead
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
 from gpuconform.engine.world import World
-from gpuconform_clusters.kinds import RUNTIME_CLASS, Obj
+from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import merge_patch, requests_of
 
 CORES = 4
@@ -24,16 +25,8 @@ class Sized(NamedTuple):
     in_cpu: bool = False
 
 
-def of_gpus(steps: int, *containers: tuple[str, int]) -> Sized:
-    def spec(world: World) -> Obj:
-        lists: dict[str, list[Obj]] = {"initContainers": [], "containers": []}
-        for index, (role, gpus) in enumerate(containers):
-            container = world.container(f"{role}{index}", {world.gpu_resource: gpus})
-            container |= {"restartPolicy": "Always"} if role == "sidecar" else {}
-            lists["containers" if role == "app" else "initContainers"].append(container)
-        return lists
-
-    return Sized(steps, spec)
+def of_gpus(steps: int, *parts: tuple[str, int]) -> Sized:
+    return Sized(steps, lambda world: containers(world, world.gpu_resource, parts))
 
 
 def app(world: World, steps: int, **resources: Obj) -> Obj:
@@ -41,19 +34,12 @@ def app(world: World, steps: int, **resources: Obj) -> Obj:
     return {"containers": [merge_patch(container, {"resources": resources})]}
 
 
-def with_overhead(world: World) -> Obj:
-    name, overhead = world.stage.name("sandbox"), {"podFixed": {"cpu": str(CORES)}}
-    if not world.stage.api.get(RUNTIME_CLASS, name):
-        world.stage.create(RUNTIME_CLASS.new(name, handler="sandbox", overhead=overhead))
-    return app(world, 2) | {"runtimeClassName": name}
-
-
 SIZES = {
     "sidecar": of_gpus(7, ("sidecar", 3), ("app", 4)),
     "two-containers": of_gpus(5, ("app", 2), ("app", 3)),
     "init-containers": of_gpus(5, ("init", 3), ("init", 5), ("init", 1), ("app", 2)),
     "init-between-sidecars": of_gpus(7, ("sidecar", 2), ("init", 5), ("sidecar", 1), ("app", 1)),
-    "overhead": Sized(3, with_overhead, in_cpu=True),
+    "overhead": Sized(3, lambda w: app(w, 2) | overhead(w, "cpu", str(CORES)), in_cpu=True),
     "pod-level": Sized(3, lambda w: app(w, 1) | {"resources": {"requests": {"cpu": str(3 * CORES)}}}, in_cpu=True),
     "below-its-limit": Sized(2, lambda w: app(w, 5, requests={"cpu": str(2 * CORES)}), in_cpu=True),
 }

@@ -5,8 +5,8 @@ from typing import Any
 
 from gpuconform import is_bound, requirement
 from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.gang import GATED, Gang
-from gpuconform.engine.world import World
+from gpuconform.areas.gang.gang import GATED, Gang, lift_gate
+from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import name_of
 
@@ -27,7 +27,7 @@ def phase_is_unknown(world: World, gangs: Gangs, node: Obj) -> None:
 
 
 def is_created_on_its_node(world: World, gangs: Gangs, node: Obj) -> None:
-    spec = {"schedulerName": "gpuconform-nobody", "nodeName": name_of(node)}
+    spec = {**NO_SCHEDULER, "nodeName": name_of(node)}
     world.stage.create(world.pod("holder", {world.gpu_resource: 1}, patch={"spec": spec}))
 
 
@@ -138,5 +138,5 @@ def test_gated_pod_holds_no_room_and_is_bound_once_it_is_free(world: World, gang
         world.eventually(gangs.singles(1, name="next").has_bound(1))
     gangs.add_room([1])
     world.settle()
-    gated.lift_gate(gated.members[0])
+    lift_gate(world, gated.members[0])
     world.eventually(gated.has_bound(1))

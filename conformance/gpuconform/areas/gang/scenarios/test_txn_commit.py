@@ -81,7 +81,7 @@ def test_gang_with_a_member_that_can_never_bind_is_rolled_back(world: World, gan
 @requirement("TXN-19", cases={"pod": 1, "gang": 2})
 def test_work_that_is_refused_for_good_does_not_keep_its_room(world: World, gangs: Gangs, case: int) -> None:
     gangs.need_admission_by_binding()
-    gangs.need_no_strict_queue()
+    world.need_no_strict_queue()
     gangs.add_room([case])
     refused = gangs.declare(case, name="refused", alone=case == 1, short_timeout=True)
     world.settle()

@@ -61,7 +61,7 @@ def test_pod_reclaims_only_on_the_node_that_it_takes(world: World, gangs: Gangs)
 def test_pod_reclaims_only_what_is_not_idle(world: World, gangs: Gangs) -> None:
     """Its queue also has a pod that fits nowhere, so the shares alone would allow a second eviction."""
     gangs.need("node-fit")
-    gangs.need_no_strict_queue()
+    world.need_no_strict_queue()
     gangs.add_room([6])
     borrowers = gangs.singles(5, name="other-queue", queue=gangs.add_queue("other"))
     gangs.running(borrowers)

@@ -24,7 +24,7 @@ def test_victim_that_can_be_spared_is_the_one_of_higher_priority(world: World, g
 
 @requirement("TXN-28")
 def test_pod_preempts_behind_a_gang_that_cannot(world: World, gangs: Gangs) -> None:
-    gangs.need_no_strict_queue()
+    world.need_no_strict_queue()
     world.priority_class(HIGHER)
     victims = nodes_full_of_victims(gangs, [2])
     gangs.submit(size=3, name="too-large", priority=HIGHER, short_timeout=True)

@@ -55,7 +55,7 @@ def test_member_that_asks_for_nothing_waits_with_its_gang(world: World, gangs: G
 @requirement("GANG-45")
 def test_pod_that_fits_nowhere_does_not_hold_up_one_of_its_size(world: World, gangs: Gangs) -> None:
     gangs.need_admission_by_binding()
-    gangs.need_no_strict_queue()
+    world.need_no_strict_queue()
     gangs.add_room([1])
     world.settle()
     gangs.singles(1, name="choosy", patch=selects_a_rack(world))

@@ -22,7 +22,7 @@ from gpuconform.areas.share.plugin.real_node import RealGpuNode
 from gpuconform.areas.share.plugin.simulated_node import SimulatedGpuNode
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.fixture import Fixture
-from gpuconform.engine.world import World
+from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform.judge.conditions import Condition, all_of
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import CONFIG_MAP, Obj
@@ -191,7 +191,7 @@ class Plugin(Fixture):
 
     def create(self, *asks: Ask, name: str = "") -> Obj:
         """A pod that no scheduler takes, with a container for each request; by default a quarter of a card."""
-        return self.world.stage.create(self._pod(asks, name, {"schedulerName": "gpuconform-nobody"}))
+        return self.world.stage.create(self._pod(asks, name, NO_SCHEDULER))
 
     def decide(self, pod: Obj, card: int, *, node: Obj | None = None) -> Obj:
         """Where a dialect places each container by itself, those after the first go on the following cards."""

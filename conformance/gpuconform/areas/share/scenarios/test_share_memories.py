@@ -90,8 +90,7 @@ def test_pods_of_one_name_in_two_namespaces_are_two_pods(world: World, shares: S
 def test_pod_that_is_refused_for_good_does_not_keep_its_card(world: World, shares: Shares) -> None:
     shares.add_node(16)
     world.settle()
-    if world.probes_may_block:
-        world.unsupported("The target declares a strict queue order.")
+    world.need_no_strict_queue()
     unsent = shares.pod(10)
     with world.refusing(unsent, "bind") as fault:
         world.submit(unsent)
