@@ -4,6 +4,8 @@ import shutil
 
 import nox
 
+NEWEST_PYTHON = "3.14"
+
 nox.options.sessions = ["lint", "tests", "conformance"]
 nox.options.reuse_existing_virtualenvs = True
 
@@ -58,3 +60,25 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
     session.run("lint-imports")
+
+
+def run_a_few_scenarios(session: nox.Session) -> None:
+    """They use the plugin's gRPC, a refused write, the proxy and two workers, and write every file of the report."""
+    only = "--only=GANG-02,TXN-15,SHARE-33,HAND-04,SET-04"
+    session.run("gpuconform", "run", "reference", only, "-n=2", f"--out={session.create_tmp()}", *session.posargs)
+
+
+@nox.session(reuse_venv=False)
+def lowest(session: nox.Session) -> None:
+    """A few scenarios, with the lowest declared version of each dependency."""
+    floors = nox.project.load_toml("pyproject.toml")["project"]["dependencies"]
+    session.install("-e", ".", *(each.replace(">=", "==") for each in floors))
+    run_a_few_scenarios(session)
+
+
+@nox.session(python=NEWEST_PYTHON, venv_backend="micromamba|virtualenv")
+def newest(session: nox.Session) -> None:
+    """A few scenarios, and the tests of TLS, on the newest Python."""
+    install(session, "test")
+    run_a_few_scenarios(session)
+    session.run("pytest", "tests/clusters/test_api.py")

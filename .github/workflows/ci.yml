@@ -9,16 +9,16 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session: [lint, tests, conformance, mutants]
+        session: [lint, tests, conformance, mutants, lowest, newest]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: ${{ matrix.session == 'newest' && '3.14' || '3.11' }}
       - name: Allow user namespaces, which device plugins get their own kubelet folder from
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: pip install nox && nox -s ${{ matrix.session }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always() && matrix.session == 'conformance'
         with:
           name: report-local
@@ -27,8 +27,8 @@ jobs:
     runs-on: ubuntu-latest # has Docker, kind and Helm
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install nox && nox -s conformance -- --cluster kind
@@ -36,7 +36,7 @@ jobs:
       - name: Show the summary
         if: always() && hashFiles('gpuconform-report/summary.md') != ''
         run: cat gpuconform-report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: report-kind

@@ -5,9 +5,12 @@ Its models are left out: they cost five times as much for each watch event, and 
 """
 
 import contextlib
+import ssl
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 import tenacity
@@ -23,17 +26,22 @@ from gpuconform_clusters.redaction import SECRETS
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 _JSON = "application/json"
+_LOOPBACK = "https://127.0.0.1:"
 _APPLY = "application/apply-patch+yaml"
 _CONNECT_SECONDS = 60
 _READ_SECONDS = 90  # longer than the API server's own limit on a request
+_LONGEST_PAUSE = 60
+_MOST_PAUSES = 10  # as in client-go
 
 
 class ApiError(Explained):
     """The API server refused a request. Status 0 means that no answer came."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
+        """The seconds that the API server has asked for before the next try."""
 
 
 @contextlib.contextmanager
@@ -74,30 +82,51 @@ class Watch:
             self._response.shutdown()
 
 
+def _trust_as_go_does(client: Any) -> None:
+    """From Python 3.13 on, the default is to refuse an authority that has no key identifiers."""
+    settings = client.rest_client.pool_manager.connection_pool_kw
+    context = ssl.create_default_context(cafile=settings.pop("ca_certs"))
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.check_hostname = client.configuration.verify_ssl
+    certificate, key = settings.pop("cert_file"), settings.pop("key_file")
+    if certificate:
+        context.load_cert_chain(certificate, key)
+    settings["ssl_context"] = context
+
+
 class Api:
     def __init__(self, kubeconfig: Path | None, context: str | None = None, *, private: Path) -> None:
         """With no path, the user's own kubeconfig is read. It is never written. Its keys are unpacked in `private`."""
-        config: Any = Configuration(retries=False)
+        self.lost = ""
+        """Why the cluster is gone for good. Once it is set, every request fails at once."""
+        self._source = str(kubeconfig) if kubeconfig else None, context, str(private)
+        self._client = self._logged_in()
+        self._renewal = threading.Lock()
+        self.server: str = self._client.configuration.host
+        self.is_on_loopback = self.server.startswith(_LOOPBACK)
+        self._kinds: dict[tuple[str, str], Kind] = {}
+
+    def _logged_in(self) -> Any:
+        """Runs the kubeconfig's credential plugin, if it has one."""
+        (path, context, private), config = self._source, cast(Any, Configuration(retries=False))
         config.connection_pool_maxsize = 32
-        path = str(kubeconfig) if kubeconfig else None
         try:
             load_kube_config(  # type: ignore[no-untyped-call]
-                path, context, config, persist_config=False, temp_file_path=str(private)
+                path, context, config, persist_config=False, temp_file_path=private
             )
+            if config.host.startswith(_LOOPBACK):
+                config.proxy = None
+            client: Any = ApiClient(config)
+            if config.host.startswith("https:"):
+                _trust_as_go_does(client)
         except OSError as error:
-            raise StartError(f"The kubeconfig cannot be used: {error.filename}: {error.strerror}") from None
+            where = f"{error.filename}: " if error.filename else ""
+            raise StartError(f"The kubeconfig cannot be used: {where}{error.strerror}") from None
         except Exception as error:  # the loader raises whatever a bad file leads to, and may quote a credential
             known = type(error).__name__ == "ConfigException"
             raise StartError(f"The kubeconfig cannot be used: {error if known else type(error).__name__}") from None
-        self.lost = ""
-        """Why the cluster is gone for good. Once it is set, every request fails at once."""
-        self.server: str = config.host
-        self.is_on_loopback = self.server.startswith("https://127.0.0.1:")
-        if self.is_on_loopback:
-            config.proxy = None
-        self._client: Any = ApiClient(config)
-        self._client.user_agent = "gpuconform"
-        self._kinds: dict[tuple[str, str], Kind] = {}
+        client.user_agent = "gpuconform"
+        return client
 
     def request(self, method: str, path: str, body: object = None, *, content_type: str = _JSON, **query: str) -> Obj:
         def once() -> Obj:
@@ -105,7 +134,8 @@ class Api:
             return orjson.loads(data) if data.startswith(b"{") else {}
 
         def passing(error: ApiError) -> bool:
-            return error.status == 429 or (error.status == 0 and method == "GET" and not self.lost)
+            is_lost_read = error.status == 0 and method == "GET" and not self.lost
+            return is_lost_read or (error.status == 429 and not error.retry_after)
 
         try:
             return once()
@@ -133,7 +163,7 @@ class Api:
 
     def path_of(self, obj: Obj, subresource: str = "") -> str:
         metadata = obj["metadata"]
-        return self.kind_of(obj).path(metadata["name"], metadata.get("namespace", "default"), subresource)
+        return self.kind_of(obj).path(metadata["name"], metadata.get("namespace") or "default", subresource)
 
     def create(self, obj: Obj, **query: str) -> Obj:
         path = self.kind_of(obj).path(namespace=obj["metadata"].get("namespace", "default"))
@@ -182,10 +212,41 @@ class Api:
     def _send(
         self, method: str, path: str, query: Mapping[str, str], body: object, content_type: str, *, stream: bool
     ) -> urllib3.BaseHTTPResponse:
+        """Waits when the API server asks it to, and logs in afresh once when its credential is refused."""
+        may_renew, pauses = self._source[0] is None, 0
+        while True:
+            client = self._client
+            try:
+                return self._send_once(client, method, path, query, body, content_type, stream=stream)
+            except ApiError as error:
+                if error.status == 401 and may_renew:
+                    may_renew = False
+                    self._renew(client)
+                elif error.status == 429 and error.retry_after and (pauses := pauses + 1) <= _MOST_PAUSES:
+                    time.sleep(error.retry_after)
+                else:
+                    raise
+
+    def _renew(self, refused: Any) -> None:
+        with self._renewal, contextlib.suppress(StartError):  # the refusal then stands
+            if self._client is refused and (fresh := self._logged_in()).configuration.host == self.server:
+                self._client = fresh
+
+    def _send_once(
+        self,
+        client: Any,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        body: object,
+        content_type: str,
+        *,
+        stream: bool,
+    ) -> urllib3.BaseHTTPResponse:
         if self.lost:
             raise ApiError(0, self.lost)
         headers = {"Accept": "application/json, */*", "Content-Type": content_type}
-        method, url, headers, body, _ = self._client.param_serialize(
+        method, url, headers, body, _ = client.param_serialize(
             method,
             path,
             query_params=list(query.items()),
@@ -196,9 +257,7 @@ class Api:
         SECRETS.add_credential(headers.get("authorization", "").rpartition(" ")[2])
         try:
             timeout = (_CONNECT_SECONDS, None if stream else _READ_SECONDS)
-            response: urllib3.BaseHTTPResponse = self._client.call_api(
-                method, url, headers, body, None, timeout
-            ).response
+            response: urllib3.BaseHTTPResponse = client.call_api(method, url, headers, body, None, timeout).response
             data = b"" if stream and response.status < 300 else response.data
         except (urllib3.exceptions.HTTPError, ApiException) as error:
             raise ApiError(0, f"{method} {path} got no answer: {error}") from None
@@ -206,6 +265,6 @@ class Api:
             text = data.decode(errors="replace")
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 text = orjson.loads(text)["message"]
-            why = SECRETS.blank(str(text))[:1000]
-            raise ApiError(response.status, f"{method} {path} was refused ({response.status}): {why}")
+            told = f"{method} {path} was refused ({response.status}): {SECRETS.blank(str(text))[:1000]}"
+            raise ApiError(response.status, told, response.headers.get("Retry-After", ""))
         return response

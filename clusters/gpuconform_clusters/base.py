@@ -9,8 +9,9 @@ from pathlib import Path
 import orjson
 
 from gpuconform_clusters.api import Api, ApiError, retrying
-from gpuconform_clusters.children import LogLine, Workspace
+from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import CannotStage
+from gpuconform_clusters.logs import LogLine
 from gpuconform_clusters.pki import write_private
 from gpuconform_clusters.redaction import SECRETS
 
@@ -42,6 +43,8 @@ class Cluster(abc.ABC):
     """A controller manager collects garbage, finishes namespaces and watches over nodes."""
     controllers: frozenset[str] = frozenset()
     """Those that the kit runs on a cluster that has no controller manager."""
+    is_installed = False
+    """The target's manifests and install steps were carried out before this run."""
     api: Api
     kubernetes = ""
     """The version of its API server, once it has started."""
@@ -53,6 +56,15 @@ class Cluster(abc.ABC):
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self.workspace = workspace
         self.settings = settings
+        self.ports: dict[str, int] = {}
+        """What each `{port.NAME}` has become."""
+        self.notes: list[str] = []
+        """What the user should know of how the target was installed."""
+
+    @property
+    def home(self) -> Path:
+        """A private folder that lasts as long as the cluster, for what its objects name, such as certificates."""
+        return self.workspace.folder
 
     @abc.abstractmethod
     def start(self) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,6 +25,14 @@ def cache_folder() -> Path:
     except OSError as error:
         raise StartError(f"The kit's cache cannot be made: {error.filename}: {error.strerror}. {_ADVICE}") from None
     return folder
+
+
+def check_cache() -> None:
+    """Raises StartError unless it can be written."""
+    try:
+        tempfile.TemporaryFile(dir=cache_folder()).close()
+    except OSError as error:
+        raise StartError(f"The kit's cache cannot be written: {cache_folder()}: {error.strerror}. {_ADVICE}") from None
 
 
 @contextlib.contextmanager

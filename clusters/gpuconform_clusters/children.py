@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import ctypes
+import errno
 import os
+import platform
 import random
 import secrets
 import shutil
@@ -16,21 +18,30 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from gpuconform_clusters import descendants, environment, janitor
 from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.logs import LogLine, ending_of
 from gpuconform_clusters.outputs import own
 from gpuconform_clusters.redaction import SECRETS
 
 EXIT_SECONDS = 30
 """How long a process is waited for once it has been killed. One that is stuck in the kernel never ends."""
 _LONGEST_LINE = 1 << 20
-_MORE_ROOM = "Each worker needs about 200 MiB there. Free some, or set TMPDIR to another folder."
+_LINES_KEPT = 20_000
+_PORTS = range(20000, 32000)
+WORKER_BYTES = 200 << 20
+_MORE_ROOM = f"Each worker needs about {WORKER_BYTES >> 20} MiB there. Free some, or set TMPDIR to another folder."
 _MARK = "GPUCONFORM_OWNER"
 _CHILD_MARK = "GPUCONFORM_CHILD"
 LONGEST_LOG = 32 << 20
 """At this size a log becomes `NAME.1.log`, in place of the one before."""
+
+
+def need_linux() -> None:
+    if (system := platform.system()) != "Linux":
+        raise StartError(f"The kit starts its clusters only on Linux, and this is {system}. Use a container or a VM.")
 
 
 def die_with_parent() -> None:
@@ -39,22 +50,18 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
 
 
-class LogLine(NamedTuple):
-    at: float  # time.time()
-    process: str
-    text: str
-
-
 class Workspace:
     """Owns one worker's private folder, ports and processes."""
 
-    def __init__(self, logs: Path) -> None:
-        self.logs = logs
+    def __init__(self, logs: Path | None) -> None:
+        """With no folder for the logs, they are private too."""
+        need_linux()
         try:
             short = len(tempfile.gettempdir()) < 30  # the path of a Unix socket has at most 107 bytes
             self.folder = Path(tempfile.mkdtemp(prefix="gpuconform-", dir=None if short else "/tmp"))
         except OSError as error:
             raise StartError(f"No temporary folder can be made: {error.strerror}. {_MORE_ROOM}") from None
+        self.logs = logs or self.folder / "logs"
         self.mark = {_MARK: secrets.token_hex(8)}
         self.lost_pipe = ""
         """Why the kit stopped reading a process's output, which the process may then have died of."""
@@ -84,18 +91,20 @@ class Workspace:
 
     def free_port(self) -> int:
         """A loopback port below the range of outgoing connections, which no other worker or run will pick."""
-        while True:
-            port = random.SystemRandom().randrange(20000, 32000)
+        for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
             reservation = socket.socket(socket.AF_UNIX)
             try:
                 reservation.bind(f"\0gpuconform-port-{port}")
                 with socket.socket() as candidate:
                     candidate.bind(("127.0.0.1", port))
-            except OSError:
+            except OSError as error:
                 reservation.close()
-                continue
-            self._reservations.append(reservation)
-            return port
+                if error.errno != errno.EADDRINUSE:
+                    raise StartError(f"No port can be reserved on 127.0.0.1: {error.strerror}.") from None
+            else:
+                self._reservations.append(reservation)
+                return port
+        raise StartError(f"Every port from {_PORTS[0]} to {_PORTS[-1]} on 127.0.0.1 is taken.")
 
     def tell_janitor(self, line: str) -> None:
         assert self._janitor.stdin
@@ -141,7 +150,7 @@ class Child:
         self, workspace: Workspace, name: str, command: Sequence[str], *, cwd: Path, env: Mapping[str, str] = {}
     ) -> None:
         self.name = name
-        self.lines: collections.deque[LogLine] = collections.deque(maxlen=2000)
+        self.lines: collections.deque[LogLine] = collections.deque(maxlen=_LINES_KEPT)
         self._workspace = workspace
         self._stopped = False
         self._mark = secrets.token_hex(8)
@@ -195,9 +204,8 @@ class Child:
         self._reader.join(1)
         return f"{ending} {self.tail()}"
 
-    def tail(self, count: int = 15) -> str:
-        lines = [f"    {line.text}" for line in list(self.lines)[-count:]]
-        return "\n".join([f"The end of {self.name}.log:", *lines]) if lines else f"{self.name}.log is empty."
+    def tail(self) -> str:
+        return ending_of(f"{self.name}.log", list(self.lines))
 
     def wait(self, timeout: float) -> int:
         """For a command that ends by itself. It is killed if it does not. A daemon that it starts lasts for the run."""

@@ -3,30 +3,38 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.tools import run_tool
 
 PROVIDER = "KIND_EXPERIMENTAL_PROVIDER"
-_ENGINES = ("docker", "nerdctl", "podman")  # in kind's own order
+_ENGINES = {"docker": "Docker version", "nerdctl": "nerdctl version", "podman": "podman version"}
+"""In kind's own order, each with how it answers `-v`. Podman's stand-in for `docker` answers as itself."""
 
 
 def find_engine() -> str:
     """The first engine that answers, or the one that kind is told to use."""
-    names = [os.environ[PROVIDER]] if os.environ.get(PROVIDER) else _ENGINES
+    chosen = os.environ.get(PROVIDER)
+    names = [chosen] if chosen else list(_ENGINES)
     installed = [name for name in names if shutil.which(name)]
+    installed = [name for name in installed if chosen or (_answer(name, "-v") or "").startswith(_ENGINES[name])]
     if not installed:
         raise StartError(f"--cluster kind needs {' or '.join(names)} on PATH. Install Docker or Podman.")
     for name in installed:
-        try:
-            subprocess.run([name, "info"], capture_output=True, check=True, timeout=120)
-        except (OSError, subprocess.SubprocessError):
-            continue
-        return name
+        if _answer(name, "info") is not None:
+            return name
     raise StartError(
         f"--cluster kind needs a container engine, and `{installed[0]} info` fails. Start it, or get access."
     )
+
+
+def _answer(*command: str) -> str | None:
+    try:
+        return subprocess.run(command, capture_output=True, errors="replace", check=True, timeout=120).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
 
 
 class Engine:
@@ -43,6 +51,16 @@ class Engine:
         if not self.find_image(image):
             self.run("pull", "--", image, what=f"{self.name} has no image {image}; build it first. Pulling it")
         return self.find_image(image)
+
+    def save(self, image: str, archive: Path) -> None:
+        """Docker's containerd store lists every platform of an image, but has one. kind cannot load the others."""
+        only = []
+        if self.name == "docker" and "io.containerd.snapshotter" in (_answer("docker", "info") or ""):
+            has = self.run("image", "inspect", "--format={{.Os}}/{{.Architecture}}", "--", image, what=image)
+            only = [f"--platform={has.decode().strip()}"] * (
+                "--platform" in (_answer("docker", "save", "--help") or "")
+            )
+        self.run("save", *only, f"--output={archive}", "--", image, what=f"Saving the image {image}")
 
     def find_image(self, image: str) -> str:
         """Its id, or nothing."""

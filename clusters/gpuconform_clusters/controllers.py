@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from gpuconform_clusters import environment
 from gpuconform_clusters.base import Cluster, switches
-from gpuconform_clusters.binaries import find_binary
+from gpuconform_clusters.binaries import find_companion
 from gpuconform_clusters.children import Child
 from gpuconform_clusters.errors import StartError, nearest
 from gpuconform_clusters.processes import wait_until_ready
@@ -17,9 +17,9 @@ NAME = "kube-controller-manager"
 def start(cluster: Cluster, names: Sequence[str]) -> Child:
     """Returns when it serves, or raises StartError. It learns of a later CRD only within 30 s."""
     workspace, settings = cluster.workspace, cluster.settings
-    folder, port = cluster.kubeconfig.parent, workspace.free_port()
+    folder, port = workspace.folder, workspace.free_port()
     command = [
-        str(find_binary(NAME, settings.version)),
+        str(find_companion(NAME, cluster.version())),
         f"--kubeconfig={cluster.kubeconfig}",
         f"--controllers={','.join(names)}",
         "--leader-elect=false",
@@ -42,7 +42,9 @@ def start(cluster: Cluster, names: Sequence[str]) -> Child:
 
 def _misspelling(program: str, manager: Child) -> str:
     """The names differ between versions, so only the program knows them."""
-    unknown = re.search(r'"([\w-]+)\\?" is not in the list of known controllers', manager.tail())
+    unknown = re.search(
+        r'"([\w-]+)\\?" is not in the list of known controllers', "\n".join(line.text for line in manager.lines)
+    )
     if not unknown:
         return ""
     usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False, timeout=120).stdout

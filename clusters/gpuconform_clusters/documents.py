@@ -15,7 +15,8 @@ from gpuconform_clusters.errors import BadInput
 MAX_MANIFEST_BYTES = 16 << 20
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # counted with every alias expanded
-_SUFFIXES = (".yaml", ".yml", ".json")
+_SETTINGS_GROUP = re.compile(r"(^|\.)config\.k8s\.io$|^kubeadm\.k8s\.io$")
+_SETTINGS_KINDS = ("Configuration", "Config", "Policy", "Args")
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
     "[\u00a0\u200b\ufeff]": "there is an invisible character, such as a no-break space",
@@ -63,19 +64,11 @@ def read_text(path: Path, limit: int) -> str:
         raise BadInput(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8") from None
 
 
-def manifest_files(path: Path) -> list[Path]:
-    """The file itself, or the manifests directly in a folder, by name."""
-    if not path.is_dir():
-        return [path]
-    files = sorted(each for each in path.iterdir() if each.suffix.lower() in _SUFFIXES and each.is_file())
-    files = [each for each in files if not each.name.startswith(".")]  # what editors and archivers leave behind
-    if not files:
-        raise BadInput(f"{path}: holds no {', '.join(_SUFFIXES)} file")
-    return files
+def parse_objects(text: str, source: Path, skipped: list[str] | None = None) -> list[dict[str, Any]]:
+    """The Kubernetes objects in a YAML or JSON text. Empty documents are dropped and a `List` is unpacked.
 
-
-def parse_objects(text: str, source: Path) -> list[dict[str, Any]]:
-    """The Kubernetes objects in a YAML or JSON text. Empty documents are dropped and a `List` is unpacked."""
+    A document that is something else is an error, or is named in `skipped`.
+    """
     try:
         text = _as_yaml(text)
         _check_limits(text, source)
@@ -87,7 +80,29 @@ def parse_objects(text: str, source: Path) -> list[dict[str, Any]]:
         where = f"line {mark.line + 1}: " if mark else ""
         hint = _hint(text, mark.line) if mark else ""
         raise BadInput(f"{source}: {where}bad YAML: {getattr(error, 'problem', error)}{hint}") from None
-    return [obj for n, document in enumerate(documents, 1) for obj in _unpack(document, f"{source}: document {n}")]
+    objects: list[dict[str, Any]] = []
+    for n, document in enumerate(documents, 1):
+        if not (what := _what_else(document)):
+            objects += _unpack(document, f"{source}: document {n}")
+        elif skipped is None:
+            raise BadInput(f"{source}: document {n}: is not a Kubernetes object, but {what}")
+        else:
+            skipped.append(f"{source.name} ({what})")
+    return objects
+
+
+def _what_else(document: object) -> str:
+    """Nothing for an object of the API, nor for what was meant to be one."""
+    if not isinstance(document, dict):
+        return "" if document is None else "a list" if isinstance(document, list) else "plain text"
+    kind, group = str(document.get("kind") or "")[:60], str(document.get("apiVersion")).partition("/")[0]
+    if group == "kind.x-k8s.io":
+        return "the configuration of a kind cluster"
+    if kind and (_SETTINGS_GROUP.search(group) or (kind.endswith(_SETTINGS_KINDS) and "metadata" not in document)):
+        return f"a {kind}, which is a program's own file"
+    if not document or kind or "metadata" in document:
+        return ""
+    return f"a file with the keys {', '.join(str(key)[:30] for key in list(document)[:3])}, and no `kind`"
 
 
 def _hint(text: str, number: int) -> str:

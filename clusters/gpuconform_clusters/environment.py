@@ -18,7 +18,7 @@ def for_process(folder: Path, name: str, kubeconfig: Path | None = None) -> dict
     temporary.mkdir(exist_ok=True)
     return {
         **{each: os.environ[each] for each in PASSED_ON if each in os.environ},
-        "PATH": _path(),
+        "PATH": search_path(),
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "PYTHONUSERBASE": site.getuserbase(),  # or the new home would hide what `pip install --user` installed
@@ -36,7 +36,7 @@ def for_install_step(folder: Path, kubeconfig: Path) -> dict[str, str]:
                 if not os.path.lexists(home / entry.name):
                     (home / entry.name).symlink_to(entry.absolute())
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_NAMES_A_CLUSTER)}
-    return {**theirs, **kept, "PATH": _path(), "HOME": str(home), "KUBECONFIG": str(kubeconfig)}
+    return {**theirs, **kept, "PATH": search_path(), "HOME": str(home), "KUBECONFIG": str(kubeconfig)}
 
 
 def inherited() -> dict[str, str]:
@@ -45,7 +45,7 @@ def inherited() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in plain}
 
 
-def _path() -> str:
+def search_path() -> str:
     return os.pathsep.join((os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)))
 
 

@@ -17,7 +17,7 @@ from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings
 from gpuconform_clusters.cache import cache_folder
 from gpuconform_clusters.children import EXIT_SECONDS, Workspace
-from gpuconform_clusters.container_engine import PROVIDER, Engine, Machine, find_engine
+from gpuconform_clusters.container_engine import PROVIDER, Engine, Machine
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import DAEMON_SET, NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
@@ -33,13 +33,13 @@ _LOG_LINES = 5000
 _GUARD = 'read -r _ || { sleep 2; exec "$@"; }'
 
 
-def need_tools() -> None:
-    if not shutil.which("kind"):
+def need_kind() -> str:
+    if not (program := shutil.which("kind")):
         raise StartError(
             "--cluster kind needs the program kind on PATH. Install it with `go install sigs.k8s.io/kind@latest`, "
             "`brew install kind`, or from conda-forge as kubernetes-kind."
         )
-    find_engine()
+    return program
 
 
 class KindCluster(Cluster):
@@ -62,7 +62,7 @@ class KindCluster(Cluster):
         self._guard: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        need_tools()
+        need_kind()
         self.engine = Engine(self.workspace, self.settings.install_timeout)
         config = orjson.dumps(_config(self.settings))
         fingerprint = hashlib.sha256(config + self._purpose.encode()).hexdigest()
@@ -95,7 +95,7 @@ class KindCluster(Cluster):
             if self.worker.read(note) != (image_id := self.engine.image_id(image)):
                 archive = cache_folder() / f"{self._name}.tar"  # not in /tmp, which may be memory
                 try:
-                    self.engine.run("save", f"--output={archive}", "--", image, what=f"Saving the image {image}")
+                    self.engine.save(image, archive)
                     self._kind("load", "image-archive", str(archive), what=f"Loading the image {image}")
                 finally:
                     archive.unlink(missing_ok=True)
@@ -172,7 +172,7 @@ class KindCluster(Cluster):
         self.workspace.append_log("kubelet", journal)
         for pod in self.api.items(POD, labelSelector=f"!{RUN_LABEL}"):
             if pod["spec"].get("nodeName") in [machine.name for machine in self._machines]:
-                text = "".join(f"{line.text}\n" for line in read_log(self, pod, tailLines=str(_LOG_LINES)))
+                text = "".join(f"{line.text}\n" for line in read_log(self, pod))
                 name = f"{pod['metadata']['namespace']}.{pod['metadata']['name']}"[:240]
                 self.workspace.append_log(f"pods/{name}", text)
 

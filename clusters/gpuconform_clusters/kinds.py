@@ -65,3 +65,9 @@ CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
 POLICY_BINDING = Kind(POLICY.api_version, f"{POLICY.kind}Binding", "validatingadmissionpolicybindings", False)
+SERVICE = Kind("v1", "Service", "services")
+API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService", "apiservices", namespaced=False)
+WEBHOOK_KINDS = (
+    Kind(POLICY.api_version, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", namespaced=False),
+    Kind(POLICY.api_version, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", namespaced=False),
+)

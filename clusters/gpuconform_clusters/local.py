@@ -1,18 +1,20 @@
 """The `local` cluster: real etcd, kube-apiserver and, where asked for, kube-controller-manager as child processes.
 
 Nobody else on the machine gets in. etcd listens only on Unix sockets in a private folder, and the API server, on
-loopback, accepts only tokens that are kept in that folder.
+loopback, accepts only tokens that are kept in that folder. Nor does the API server get out: its proxy for every
+address but loopback is a port on which nothing listens.
 """
 
 import secrets
 import threading
 import time
 from collections.abc import Collection, Mapping
+from pathlib import Path
 
 from gpuconform_clusters import controllers, environment, interrupts
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings, switches, write_kubeconfig
-from gpuconform_clusters.binaries import find_binary
+from gpuconform_clusters.binaries import find_binary, streams_lists, version_of
 from gpuconform_clusters.children import Child, Workspace
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.pki import make_tls, write_key, write_private
@@ -33,6 +35,7 @@ _ETCD_FLAGS = (
     "--log-level=error",
 )
 _ETCD_ENVIRONMENT = {"GOGC": "400", "GOMAXPROCS": "1"}  # with its rare commits, a quarter less CPU for each request
+_API_SERVER_ENVIRONMENT = {"GOGC": "400", "GOMEMLIMIT": "2GiB"}  # a quarter less CPU for its start
 _API_SERVER_FLAGS = (
     "--etcd-servers=unix://client:0",
     "--bind-address=127.0.0.1",
@@ -127,13 +130,25 @@ class LocalCluster(Cluster):
             f"--secure-port={port}",
             f"--tls-cert-file={tls.cert}",
             f"--tls-private-key-file={tls.key}",
-            *switches("--feature-gates", self.settings.feature_gates),
+            *switches("--feature-gates", self._feature_gates(Path(etcd))),
             *switches("--runtime-config", self.settings.runtime_config),
         ]
-        # Collecting garbage less often saves a quarter of the CPU that the API server needs to start.
-        self._run(command, "kube-apiserver", {"GOGC": "400", "GOMEMLIMIT": "2GiB"})
+        nowhere = f"http://127.0.0.1:{self.workspace.free_port()}"
+        self._run(command, "kube-apiserver", {**_API_SERVER_ENVIRONMENT, "HTTPS_PROXY": nowhere, "HTTP_PROXY": nowhere})
         self.api = Api(self.kubeconfig, private=self.workspace.folder)
         self._wait_until_ready([etcd, api_server])
+
+    def _feature_gates(self, etcd: Path) -> Mapping[str, bool]:
+        """With an old etcd, a streaming list would break midway. With the gate off, it is refused as clients expect."""
+        gates = self.settings.feature_gates
+        if streams_lists(etcd):
+            return gates
+        if gates.get("WatchList"):
+            raise StartError(
+                f"The feature gate WatchList needs etcd 3.4.31, 3.5.13 or later, and {etcd} is {version_of(etcd)}. "
+                "Put a newer one on PATH, or run with --cluster kind."
+            )
+        return {**gates, "WatchList": False}
 
     def _wait_until_ready(self, programs: list[str]) -> None:
         deadline = time.monotonic() + self.settings.start_timeout

@@ -4,33 +4,50 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gpuconform_clusters.api import Api, ApiError, ignoring, retrying
-from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, manifest_files, parse_objects, read_text
+from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.kinds import CRD, Kind, Obj
-from gpuconform_clusters.placeholders import Placeholders
+from gpuconform_clusters.kinds import API_SERVICE, CRD, NAMESPACE, WEBHOOK_KINDS, Kind, Obj
+
+_FIRST, _LAST = ("Namespace", CRD.kind), (*(each.kind for each in WEBHOOK_KINDS), API_SERVICE.kind)
+_ADD_ONS = ("monitoring.coreos.com", "cert-manager.io")
+"""Vendors ship objects for these, which no scheduling needs."""
 
 
-def apply_manifests(api: Api, paths: Iterable[Path], placeholders: Placeholders, timeout: float) -> None:
-    """Namespaces and CRDs go first, whatever their place in the files."""
-    found = [
-        (file, obj)
-        for path in paths
-        for file in manifest_files(path)
-        for obj in parse_objects(placeholders.expand(read_text(file, MAX_MANIFEST_BYTES), in_file=True), file)
-    ]
-    found.sort(key=lambda pair: pair[1]["kind"] not in ("Namespace", CRD.kind))
+def apply_manifests(cluster: Cluster, found: Iterable[tuple[Path, Obj]]) -> None:
+    """Namespaces and CRDs go first, whatever their place in the files, and what calls a program goes last."""
+    api, timeout = cluster.api, cluster.settings.install_timeout
     crds: list[Obj] = []
-    for file, obj in found:
+    namespaces, unserved = {"default"}, list[str]()
+    for file, obj in sorted(found, key=lambda pair: (pair[1]["kind"] not in _FIRST, pair[1]["kind"] in _LAST)):
+        what = f"{obj['kind']} {obj['metadata']['name']}"
         try:
             if obj["kind"] != CRD.kind:
                 _make_usable(api, crds, timeout)
                 crds.clear()
+            if _is_for_an_absent_add_on(api, obj):
+                unserved.append(what)
+                continue
+            namespace = obj["metadata"].get("namespace") or "default"
+            if api.kind_of(obj).namespaced and str(namespace) not in namespaces:  # `helm template` prints none
+                namespaces.add(str(namespace))
+                with ignoring(409):
+                    api.create(NAMESPACE.new(namespace))
             applied = api.apply(obj)
         except ApiError as error:
-            raise StartError(f"{file}: {obj['kind']} {obj['metadata']['name']} cannot be applied: {error}") from None
+            raise StartError(f"{file}: {what} cannot be applied: {error}") from None
         if obj["kind"] == CRD.kind:
             crds.append(applied)
     _make_usable(api, crds, timeout)
+    if unserved:
+        cluster.notes.append(f"The cluster has no add-on for these, so they were left out: {', '.join(unserved)}.")
+
+
+def _is_for_an_absent_add_on(api: Api, obj: Obj) -> bool:
+    if obj["apiVersion"].partition("/")[0] not in _ADD_ONS:
+        return False
+    with ignoring(404):
+        return not api.kind_of(obj)
+    return True
 
 
 def minimal_crd(kind: Kind, *, status: bool = True) -> Obj:

@@ -35,10 +35,22 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
+def _files_in(folder: Path) -> Tls:
+    return Tls(folder / "ca.crt", folder / "tls.crt", folder / "tls.key")
+
+
+def read_tls(folder: Path) -> Tls | None:
+    """What `make_tls` has made there."""
+    if not (tls := _files_in(folder)).cert.exists():
+        return None
+    SECRETS.add_credential(tls.key.read_text())
+    return tls
+
+
 def make_tls(folder: Path, hosts: Sequence[str] = ()) -> Tls:
     """A new authority, and its certificate for loopback and `hosts`. The files have the names that webhooks expect."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    tls = Tls(folder / "ca.crt", folder / "tls.crt", folder / "tls.key")
+    tls = _files_in(folder)
     ca_key, key = ec.generate_private_key(ec.SECP256R1()), write_key(tls.key)
     names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, ("localhost", *hosts))]
     usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # signs certificates

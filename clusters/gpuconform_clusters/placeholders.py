@@ -5,15 +5,16 @@ import functools
 import importlib.util
 import os
 import re
+import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from gpuconform_clusters.base import Cluster
-from gpuconform_clusters.binaries import find_binary
+from gpuconform_clusters.binaries import find_companion
 from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
 from gpuconform_clusters.errors import BadInput, nearest
-from gpuconform_clusters.pki import Tls, make_tls, write_private
+from gpuconform_clusters.pki import Tls, make_tls, read_tls, write_private
 from gpuconform_clusters.redaction import SECRETS
 
 _PATTERN = re.compile(r"\$\$\{|\$\{(?P<variable>\w+)\}|(?<![{$])\{(?P<name>[a-z][\w.-]*(?::[^{}\n\"']+)?)\}")
@@ -29,7 +30,16 @@ def _is_known(name: str) -> bool:
     return name in _NAMES or name.startswith(("port.", "template:", "package:"))
 
 
-def expand(text: str, value_of: Callable[[str], str], *, in_file: bool = False) -> str:
+def _variable(name: str) -> str:
+    if name not in os.environ:
+        raise BadInput(f"the environment variable {name} is not set")
+    SECRETS.add_variable(name, os.environ[name])
+    return os.environ[name]
+
+
+def expand(
+    text: str, value_of: Callable[[str], str], *, in_file: bool = False, variable_of: Callable[[str], str] = _variable
+) -> str:
     """One pass, so a value is never expanded again. A file has braces and dollars of its own, which are left alone."""
 
     def replace(match: re.Match[str]) -> str:
@@ -44,10 +54,7 @@ def expand(text: str, value_of: Callable[[str], str], *, in_file: bool = False) 
             return "${"
         if variable == "KUBECONFIG":  # the program's own, as a shell would give it, and never the user's
             return value_of("kubeconfig")
-        if variable not in os.environ:
-            raise BadInput(f"the environment variable {variable} is not set")
-        SECRETS.add_variable(variable, os.environ[variable])
-        return os.environ[variable]
+        return variable_of(variable)
 
     return _PATTERN.sub(replace, text)
 
@@ -85,27 +92,34 @@ def _package(name: str) -> str:
 class Placeholders:
     """The values for one worker. Ports and certificates are made when first named, and then stay."""
 
-    def __init__(self, cluster: Cluster, folder: Path) -> None:
+    def __init__(self, cluster: Cluster, folder: Path, hosts: Sequence[str] = ()) -> None:
+        """The certificate is for loopback and `hosts`."""
         self.folder = folder
         self._cluster = cluster
         self._workspace = cluster.workspace
-        self._ports: dict[tuple[str, str], int] = {}
+        self._hosts = hosts
         self._rendered = 0
 
     @functools.cached_property
     def tls(self) -> Tls:
-        return make_tls(self._workspace.folder / "tls")
+        return read_tls(self._cluster.home / "tls") or make_tls(self._cluster.home / "tls", self._hosts)
 
     def expand(self, text: str, own: Mapping[str, str] = {}, *, in_file: bool = False) -> str:
         """`own` has what differs between processes. Those with another `copy` in it get other ports."""
         return expand(text, lambda name: own.get(name) or self._value(name, own), in_file=in_file)
 
+    def for_a_shell(self, text: str, own: Mapping[str, str]) -> str:
+        """As one quoted word. A variable stays one, so that its value is not shown."""
+        marked = expand(text, lambda name: own.get(name) or self._value(name, own), variable_of="\0{}\0".format)
+        parts = (f'"${{{part}}}"' if n % 2 else part and shlex.quote(part) for n, part in enumerate(marked.split("\0")))
+        return "".join(parts) or "''"
+
     def _value(self, name: str, own: Mapping[str, str]) -> str:
         if name.startswith("port."):
-            key = (name, own.get("copy", ""))
-            if key not in self._ports:
-                self._ports[key] = self._workspace.free_port()
-            return str(self._ports[key])
+            key, ports = f"{name} {own.get('copy', '')}", self._cluster.ports
+            if key not in ports:
+                ports[key] = self._workspace.free_port()
+            return str(ports[key])
         if name.startswith("template:"):
             text = self.expand(_template(self.folder, name), own, in_file=True)
             self._rendered += 1
@@ -116,7 +130,7 @@ class Placeholders:
         values: dict[str, Callable[[], object]] = {
             "kubeconfig": lambda: self._cluster.kubeconfig,
             "python": lambda: sys.executable,
-            "kube-scheduler": lambda: find_binary("kube-scheduler", self._cluster.settings.version),
+            "kube-scheduler": lambda: find_companion("kube-scheduler", self._cluster.version()),
             "scratch": lambda: self._private(f"scratch{own.get('copy', '')}"),
             "tls.cert": lambda: self.tls.cert,
             "tls.key": lambda: self.tls.key,

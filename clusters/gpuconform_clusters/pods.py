@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
-from gpuconform_clusters.children import LogLine
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import NODE, POD, RUN_LABEL, Obj
+from gpuconform_clusters.logs import LogLine, ending_of
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.workloads import container_statuses, pod_problem, read_log, wait_until
 
@@ -115,7 +115,7 @@ class Pods(Implementation):
             with contextlib.suppress(ApiError):
                 watched = [each for each in self._selections if each.role != PLUGIN or self.watches_plugin]
                 for pod, container, last in (found for each in watched for found in self._exits(each)):
-                    self._crash = f"{container} exited with status {last['exitCode']}. {self._tail(pod)}"
+                    self._crash = f"{container} exited with status {last['exitCode']}. {self._tail(pod, last)}"
         return self._crash
 
     def log(self, since: float) -> list[LogLine]:
@@ -127,7 +127,7 @@ class Pods(Implementation):
 
     def keep_log(self, pod: Obj) -> None:
         """Call it before a pod is deleted."""
-        lines = read_log(self._cluster, pod, tailLines="5000")
+        lines = read_log(self._cluster, pod)
         self._ended += lines
         for process in dict.fromkeys(line.process for line in lines):
             text = "".join(f"{line.text}\n" for line in lines if line.process == process)
@@ -165,9 +165,11 @@ class Pods(Implementation):
                 if last and last.get("containerID", "") not in self._excused and (last["exitCode"] or not is_init):
                     yield pod, status["name"], last
 
-    def _tail(self, pod: Obj) -> str:
-        lines = [f"    {line.text}" for line in read_log(self._cluster, pod, tailLines="15")[-20:]]
-        return "\n".join([f"The end of the log of pod {pod['metadata']['name']}:", *lines])
+    def _tail(self, pod: Obj, last: Mapping[str, str] = {}) -> str:
+        """Up to an exit, with none of what the container wrote when it was started again."""
+        ended = datetime.fromisoformat(last["finishedAt"]).timestamp() if last.get("finishedAt") else time.time()
+        lines, name = read_log(self._cluster, pod), pod["metadata"]["name"]
+        return ending_of(f"the log of pod {name}", [line for line in lines if line.at <= ended + 1])
 
     def kill(self, pods: Sequence[Obj]) -> None:
         """With no grace at all, the object would go while its containers still run."""

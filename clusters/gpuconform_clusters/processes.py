@@ -1,6 +1,8 @@
 """An implementation that the kit runs as child processes, each with its own identity and log."""
 
+import functools
 import os
+import shlex
 import socket
 import ssl
 import threading
@@ -17,10 +19,11 @@ import urllib3
 from gpuconform_clusters import environment, interrupts
 from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.base import Cluster, Implementation, write_kubeconfig
-from gpuconform_clusters.children import Child, LogLine
+from gpuconform_clusters.children import Child
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT
-from gpuconform_clusters.placeholders import Placeholders
+from gpuconform_clusters.logs import LogLine
+from gpuconform_clusters.placeholders import Placeholders, check, expand
 from gpuconform_clusters.redaction import SECRETS
 
 PLUGIN = "device-plugin"
@@ -42,6 +45,28 @@ class Caller(NamedTuple):
 
     role: str
     name: str
+
+
+def why_not_startable(program: Program, folder: Path) -> str:
+    """As far as that is known with no cluster. A program that the kit supplies always is."""
+    first, supplied = program.command[0], list[str]()
+
+    def filled(text: str) -> str:
+        return expand(text, lambda name: check(f"{{{name}}}", folder) if name.startswith("package:") else note(name))
+
+    def note(name: str) -> str:
+        supplied.append(name)
+        return ""
+
+    name, search = filled(first), filled(program.env.get("PATH", "")) or environment.search_path()
+    places = [folder / name] if "/" in name else [folder / each / name for each in search.split(os.pathsep)]
+    if supplied or any(each.is_file() and os.access(each, os.X_OK) for each in places):
+        return ""
+    if any(map(os.path.exists, places)):
+        cause = "Permission denied. It has to be a file that may be executed"
+    else:
+        cause = "No such file or directory. Build it" if "/" in name else "No such file on PATH. Install it"
+    return f"{program.name} could not be started: {first}: {cause}, or mend its `command` (in {folder})"
 
 
 class Processes(Implementation):
@@ -95,6 +120,18 @@ class Processes(Implementation):
     def end_scenario(self) -> None:
         self._stop([key for key in list(self._running) if key[1]])
         self._ended.clear()
+
+    def command_line(self, program: Program) -> str:
+        """What starts it by hand, in a shell, as the kit would."""
+        kubeconfig = str(self._kubeconfig(_caller(program, "")))
+        word = functools.partial(self._placeholders.for_a_shell, own={"kubeconfig": kubeconfig})
+        env = [
+            f"{shlex.quote(name)}={word(value)}"
+            for name, value in {"KUBECONFIG": "{kubeconfig}", **program.env}.items()
+        ]
+        return " ".join(
+            ["cd", shlex.quote(str(self._placeholders.folder)), "&& env", *env, *map(word, program.command)]
+        )
 
     def children(self) -> list[Child]:
         return list(self._running.values())

@@ -22,12 +22,20 @@ def run_command(cluster: Cluster, placeholders: Placeholders, command: Sequence[
     )
 
 
-def helm_command(*, chart: str, release: str, namespace: str, version: str | None, values: Sequence[str]) -> list[str]:
-    """An upgrade, so that it also works on a kept cluster."""
-    if not shutil.which("helm"):
-        raise StartError("The target is installed by Helm. Install the program helm, and put it on PATH.")
+def need_helm() -> str:
+    if not (program := shutil.which("helm")):
+        raise StartError("A `helm` step needs the program helm. Install it, and put it on PATH.")
+    return program
+
+
+def helm_command(
+    *, chart: str, release: str, namespace: str, version: str | None, values: Sequence[str], runs_pods: bool
+) -> list[str]:
+    """An upgrade, so that it also works on a kept cluster. Where no pod runs, a hook would never end."""
+    need_helm()
     return [
         *("helm", "upgrade", "--install", "--create-namespace", f"--namespace={namespace}", "--reset-values"),
+        *([] if runs_pods else ["--no-hooks"]),
         *([f"--version={version}"] if version else []),
         *(f"--values={{template:{path}}}" for path in values),
         *("--", release, chart),

@@ -8,9 +8,9 @@ from datetime import datetime
 from gpuconform_clusters import environment
 from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster
-from gpuconform_clusters.children import LogLine
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import Kind, Obj
+from gpuconform_clusters.logs import LogLine
 from gpuconform_clusters.redaction import SECRETS
 
 

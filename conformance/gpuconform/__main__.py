@@ -2,7 +2,9 @@
 
 import sys
 
-from gpuconform.cli.main import main
-
 if __name__ == "__main__":
+    if not sys.flags.safe_path:
+        del sys.path[0]  # the working folder, in which a queue.py would hide Python's own
+    from gpuconform.cli.main import main
+
     sys.exit(main())

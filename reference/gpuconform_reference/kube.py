@@ -7,6 +7,7 @@ sent twice, and an error never proves that a write did not land: make writes con
 
 import json
 import os
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,6 +60,12 @@ class Client:
     def __init__(self, configuration: Configuration, before_write: Callable[[], None] = lambda: None) -> None:
         self._config, self._before_write = configuration, before_write
         self._pool = ApiClient(configuration).rest_client.pool_manager
+        tls = self._pool.connection_pool_kw
+        tls["ssl_context"] = context = ssl.create_default_context(cafile=tls.pop("ca_certs"))
+        context.check_hostname = configuration.verify_ssl
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # it refuses an authority that Go accepts
+        if certificate := tls.pop("cert_file"):
+            context.load_cert_chain(certificate, tls.pop("key_file"))
 
     def get(self, path: str) -> Obj:
         return self.request("GET", path)

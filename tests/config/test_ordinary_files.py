@@ -14,7 +14,8 @@ from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.engine.targets import load_target
 from gpuconform.judge.judge import judge_file
 from gpuconform.report.reading import load_report
-from gpuconform_clusters.documents import manifest_files, parse_objects, read_text
+from gpuconform_clusters.documents import parse_objects, read_text
+from gpuconform_clusters.sources import manifest_files
 
 V1 = Path(__file__).parents[1] / "samples/v1"
 SAVED = {

@@ -26,6 +26,7 @@ ROOT = Path(__file__).parents[2]
 COMMAND = re.compile(r"(?m)^ *(?:\$ )?((?:\w+=\S+ +)*(?:gpuconform|pytest --pyargs gpuconform) .*)")
 SHORTER = {
     "sweep": ["-n=1"],
+    "detect": ["--only=GANG-11"],
     "explore": ["-n=1", "--seconds=2"],
     "bench": ["--nodes=4", "--pods=16", "--workloads=pods"],
 }
@@ -48,6 +49,8 @@ def parsed(words):
 def needs_outside_program(arguments):
     if getattr(arguments, "gpuconform_cluster", "local") != "local" or arguments.main.__module__.endswith(".clean"):
         return True
+    if arguments.main.__module__.endswith(".up") or getattr(arguments, "gpuconform_attach", False):
+        return True  # they take two terminals, which tests/cli/day/test_up.py has
     try:
         for name in {getattr(arguments, "target", ""), *getattr(arguments, "targets", ())} & {*bundled_targets()}:
             load_target(name)

@@ -1,5 +1,6 @@
 """The manual says what the code does: its links lead somewhere, its tables are whole, and its files load."""
 
+import argparse
 import re
 import shutil
 import tomllib
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuconform.cli.main import parser
+from gpuconform.cli import run
 from gpuconform.config.deployment import Process
 from gpuconform.config.files import merged, validate
 from gpuconform.config.target import target_file_model
@@ -15,7 +16,7 @@ from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.engine.targets import load_target
 from gpuconform_clusters.environment import PASSED_ON
 from gpuconform_clusters.placeholders import _NAMES
-from manual import requirements_page
+from manual import fixtures_page, requirements_page
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,6 +38,10 @@ def test_requirements_page_is_current():
     assert requirements_page.PAGE.read_text() == requirements_page.page(), "run tests/manual/requirements_page.py"
 
 
+def test_fixtures_page_is_current():
+    assert fixtures_page.PAGE.read_text() == fixtures_page.page(), "run tests/manual/fixtures_page.py"
+
+
 @each_page
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -55,8 +60,8 @@ def test_guide_has_every_key_placeholder_and_option():
     keys = [field.alias for model in (TargetFile, Process, Timing) for field in model.model_fields.values()]
     assert [key for key in keys if not re.search(rf"`\[*{key}[]`.]", GUIDE)] == []
     assert [name for name in _NAMES if f"`{{{name}}}`" not in GUIDE] == []
-    options = [name for name in vars(parser().parse_args(["run"])) if name not in ("main", "target", "workers")]
-    assert [name for name in options if f"`--{name.removeprefix('gpuconform_').replace('_', '-')}" not in GUIDE] == []
+    run.declare(command := argparse.ArgumentParser(add_help=False))
+    assert [flag for flag in re.findall(r"\[(--?\w+)", command.format_usage()) if f"`{flag}" not in GUIDE] == []
 
 
 def test_guide_has_the_real_defaults():

@@ -7,7 +7,7 @@ import pytest
 
 from gpuconform.engine.diagnosis import clues
 from gpuconform.engine.registry import installed_areas
-from gpuconform.judge.evidence import writes_before
+from gpuconform.judge.deciding import writes_before
 from gpuconform.judge.verdicts import Finding
 from gpuconform.report import page, timeline
 from gpuconform.report.lanes import Replay
@@ -62,9 +62,10 @@ def test_evidence_keeps_the_fault_and_drops_chatter(failure):
     result, history = failure("TXN-16")
     lines = writes_before(result.finding, history, installed_areas())
     assert any("fault on: " in line and "gang1-2" in line for line in lines)
-    assert any(line.endswith("Pod gang1-2 created with nvidia.com/gpu=1") for line in lines)
+    assert any(line.endswith("Pod gang1-0, gang1-1, gang1-2 created with nvidia.com/gpu=1") for line in lines)
     assert not any("Running" in line for line in lines)
-    assert lines == sorted(lines, key=lambda line: float(line.split()[0]))
+    timed = [line for line in lines if "other entries" not in line]
+    assert timed == sorted(timed, key=lambda line: float(line.split()[0]))
 
 
 def test_in_a_crowd_the_offender_and_its_node_are_drawn():

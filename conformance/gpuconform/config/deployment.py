@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Self
@@ -10,8 +11,9 @@ from pydantic import Field, model_validator
 
 from gpuconform.config.files import Model
 from gpuconform_clusters import placeholders
-from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, manifest_files, parse_objects, read_text
-from gpuconform_clusters.errors import BadInput
+from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
+from gpuconform_clusters.errors import BadInput, StartError
+from gpuconform_clusters.sources import read_manifests
 
 LabelText = Annotated[str, Field(pattern=r"^[A-Za-z0-9._/-]*$")]
 Workload = Annotated[str, Field(pattern=r"^[a-z0-9-]+/(deployment|daemonset|statefulset|job)/[a-z0-9.-]+$")]
@@ -26,6 +28,18 @@ class Process(Model):
     ready: str | None = Field(
         default=None, pattern=r"^(https?|tcp)://", description="A URL that answers when it is up."
     )
+    services: dict[str, str] = Field(default={}, description='On `local`: "NAMESPACE/NAME" = "{port.NAME}".')
+
+    def service_problems(self) -> Iterator[str]:
+        for service, port in self.services.items():
+            if not re.fullmatch(r"[a-z0-9-]{1,63}/[a-z0-9-]{1,63}", service):
+                yield f'services: {service[:60]!r} should be a Service, as "NAMESPACE/NAME"'
+            elif not (
+                re.fullmatch(r"\{port\.[\w.-]+\}", port) or (re.fullmatch(r"[1-9]\d{0,4}", port) and int(port) < 65536)
+            ):
+                yield f'services.{service}: should be a port of the process, such as "{{port.webhook}}"'
+            elif self.role == "device-plugin":
+                yield "services: a device plugin runs only during its scenarios, so no Service can lead to it"
 
 
 class Helm(Model):
@@ -100,6 +114,10 @@ class Deployment(Model):
 
     def problems(self, folder: Path) -> Iterator[str]:
         """What can be found wrong before a cluster starts, each as `key: cause`."""
+        yield from self.install_problems(folder)
+        yield from self.process_problems(folder)
+
+    def install_problems(self, folder: Path) -> Iterator[str]:
         for n, text in enumerate(self.manifests, 1):
             yield from _problem(f"manifests[{n}]", _check_manifests, text, folder)
         has_built = False
@@ -108,7 +126,10 @@ class Deployment(Model):
             if not (has_built and (step.manifests or step.helm) and _names_missing_file(step, folder)):
                 yield from (f"install[{n}].{problem}" for problem in step.problems(folder))
             has_built |= bool(step.command)
+
+    def process_problems(self, folder: Path) -> Iterator[str]:
         for n, process in enumerate(self.process, 1):
+            yield from (f"process[{n}].{problem}" for problem in process.service_problems())
             texts = [("command", part) for part in process.command] + [("ready", process.ready or "")]
             check = functools.partial(placeholders.check, plugin=process.role == "device-plugin")
             for key, text in texts + [(f"env.{name}", value) for name, value in process.env.items()]:
@@ -118,7 +139,7 @@ class Deployment(Model):
 def _problem(key: str, check: Callable[[str, Path], object], text: str, folder: Path) -> Iterator[str]:
     try:
         check(text, folder)
-    except BadInput as error:
+    except (BadInput, StartError) as error:
         yield f"{key}: {error}"
 
 
@@ -134,5 +155,6 @@ def _check_values(text: str, folder: Path) -> None:
 
 
 def _check_manifests(text: str, folder: Path) -> None:
-    for file in manifest_files(folder / placeholders.check(text, folder)):
-        parse_objects(placeholders.check(read_text(file, MAX_MANIFEST_BYTES), folder, in_file=True), file)
+    read_manifests(
+        folder / placeholders.check(text, folder), lambda each: placeholders.check(each, folder, in_file=True)
+    )

@@ -2,14 +2,16 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from gpuconform.config.area import AreaConfig, DialectSection, Section
+from gpuconform.config.deployment import Deployment
 from gpuconform.config.dialects import load_dialect
 from gpuconform.config.files import Model, check_schema, field_name, read_toml, validate
 from gpuconform.config.requirements import CORE, ID, family_of
+from gpuconform.config.settings import with_settings
 from gpuconform.config.shapes import shape_problems
 from gpuconform.config.tables import Tables
 from gpuconform.config.target import Target, TargetFile, target_file_model
@@ -24,12 +26,23 @@ def bundled_targets() -> list[str]:
     return sorted(path.stem for path in _BUNDLED.glob("*.toml"))
 
 
-def read_target(argument: str, areas: Sequence[AreaConfig], cluster: str, *, own_ids: bool) -> Target:
+def read_target(
+    argument: str,
+    areas: Sequence[AreaConfig],
+    cluster: str,
+    *,
+    own_ids: bool,
+    settings: Sequence[str] = (),
+    checks: Callable[[Deployment, Path], Iterable[str]] = Deployment.problems,
+) -> Target:
     """`argument` is a bundled name or a path. With `own_ids`, expected failures may name a vendor's requirements."""
     path = _find(argument)
     data = read_toml(path)
     check_schema(data, path)
     file = _validated(data, areas, path)
+    if settings:
+        data = with_settings(data, settings, [area.name for area in areas])
+        file = validate(type(file), data, "--set")
     waivers = {str(Waiver.parse(key) or key): why for key, why in file.expected_failures.items()}
     file = file.model_copy(update={"expected_failures": waivers})
     deployment = file.for_cluster(getattr(file, cluster))
@@ -39,12 +52,13 @@ def read_target(argument: str, areas: Sequence[AreaConfig], cluster: str, *, own
         _role_problems(file, areas),
         _waiver_problems(file, areas, own_ids),
         _patch_problems(file),
-        () if cluster == "existing" else deployment.problems(path.parent),
+        () if cluster == "existing" else checks(deployment, path.parent),
     )
     if problems := dict.fromkeys(itertools.islice(found, 20)):
         raise BadInput("\n".join(f"{path}: {problem}" for problem in problems))
     tables = Tables({area.name: section for area, section in sections.items()}, dict(_dialects(sections, path)))
-    target = Target(argument, path.absolute(), file, tables, deployment, tuple(sections))
+    services = {service: port for each in deployment.process for service, port in each.services.items()}
+    target = Target(argument, path.absolute(), file, tables, deployment, tuple(sections), services=services)
     is_scheduled = any("scheduler" in area.roles for area in sections) and target.has_role("scheduler")
     if cluster != "local" and is_scheduled and "scheduler_name" not in file.model_fields_set:
         raise BadInput(

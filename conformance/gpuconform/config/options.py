@@ -10,6 +10,15 @@ from typing import Any, Self
 
 from gpuconform_clusters.errors import BadInput
 
+MOST_ROUNDS = 1000
+
+
+def _rounds(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MOST_ROUNDS):
+        raise argparse.ArgumentTypeError(f"{text[:20]!r} is not a number from 1 to {MOST_ROUNDS}")
+    return int(text)
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "only": {"metavar": "IDS", "help": "the requirements to run, such as GANG-02,'SET-*'"},
     "out": {"metavar": "DIR", "default": "gpuconform-report", "help": "where the report goes (default: %(default)s)"},
@@ -19,6 +28,19 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "keep": {"action": "store_true", "help": "leave the kind cluster for the next run"},
     "nvml": {"choices": ("fake", "real"), "default": "fake", "help": "real uses real cards (default: %(default)s)"},
 }
+_MANY: dict[str, Any] = {"action": "append", "default": []}
+_COMMAND_FLAGS: dict[str, dict[str, Any]] = {
+    "settings": {**_MANY, "metavar": "KEY=VALUE", "help": "replaces a timing or features, as timing.deadline=1h"},
+    "attach": {"action": "store_true", "help": "use the cluster that `gpuconform up` keeps"},
+    "external": {**_MANY, "metavar": "ROLE", "help": "with --attach: you run this role yourself"},
+    "pause": {"action": "store_true", "help": "hold the cluster as it is at a failure"},
+    "rounds": {"type": _rounds, "default": 1, "metavar": "N", "help": "run each scenario so many times"},
+    "progress": {"default": "", "help": argparse.SUPPRESS},
+}
+"""Only for the kit's own commands. pytest gets them under a prefix, so that they clash with no project's options."""
+_SPELLINGS = {"settings": "set", "rounds": "repeat"}
+_PREFIX = "gpuconform-"
+_REPEATED = ("cluster", "context", "nvml", "seed", "out", "settings", "attach", "external", "rounds")
 OWN_TARGET = "gpuconform.toml"
 TARGET_HELP = f"a file or a bundled name (default: ./{OWN_TARGET} if it is there, else reference)"
 
@@ -37,6 +59,13 @@ class Options:
     seed: int = 0
     keep: bool = False
     nvml: str = "fake"
+    settings: tuple[str, ...] = ()
+    attach: bool = False
+    external: tuple[str, ...] = ()
+    pause: bool = False
+    rounds: int = 1
+    progress: str = ""
+    """A folder in which each worker says what it waits for."""
     workers: int | None = None
     """As `-n` gave it."""
     scenarios: tuple[str, ...] = ()
@@ -46,42 +75,64 @@ class Options:
         parser.add_argument("target", nargs="?", help=TARGET_HELP)
 
     @staticmethod
-    def declare(add: Callable[..., object], *, without: tuple[str, ...] = ()) -> None:
-        """`add` is argparse's `add_argument` or pytest's `addoption`."""
-        for name, settings in _FLAGS.items():
+    def declare(add: Callable[..., object], *more: str, without: tuple[str, ...] = ()) -> None:
+        """`add` is argparse's `add_argument`. `more` are the fields of the further options that the command takes."""
+        for name, settings in (_FLAGS | {name: _COMMAND_FLAGS[name] for name in more}).items():
             if name not in without:
-                add(f"--{name}", dest=f"gpuconform_{name}", **settings)
+                add(f"--{_SPELLINGS.get(name, name)}", dest=f"gpuconform_{name}", **settings)
+
+    @staticmethod
+    def declare_for_pytest(add: Callable[..., object]) -> None:
+        Options.declare(add)
+        for name, settings in _COMMAND_FLAGS.items():
+            add(f"--{_PREFIX}{name}", dest=f"gpuconform_{name}", **settings | {"help": argparse.SUPPRESS})
 
     @classmethod
     def parsed(cls, values: argparse.Namespace, target: str | None) -> Self:
-        given = {
-            name: getattr(values, f"gpuconform_{name}") for name in _FLAGS if hasattr(values, f"gpuconform_{name}")
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name in _FLAGS | _COMMAND_FLAGS
+            if (value := getattr(values, f"gpuconform_{name}", None)) is not None
         }
         target, scenarios = default_target() if target is None else target, tuple(getattr(values, "scenarios", ()))
-        for text in map(str, (target, *scenarios, *given.values(), Path.cwd())):
+        for text in map(str, (target, *scenarios, *given.values(), *given.get("settings", ()), Path.cwd())):
             try:
                 text.encode()
             except UnicodeEncodeError:
                 raise BadInput(f"{os.fsencode(text)!r}: is not UTF-8, so no report could name it. Rename it") from None
         workers = getattr(values, "workers", getattr(values, "numprocesses", None))
-        given["out"] = Path(given["out"]).absolute()
+        given["out"] = Path(given.get("out", cls.out)).absolute()
         return cls(target=target, workers=workers, scenarios=scenarios, **given)
+
+    @property
+    def has_one_worker(self) -> bool:
+        return self.cluster != "local" or self.attach or self.pause
 
     def flags(self, *names: str) -> list[str]:
         """These options as arguments, where they are not at their defaults."""
-        changed = {
-            name: getattr(self, name) for name in names or _FLAGS if getattr(self, name) != getattr(Options, name)
-        }
-        return [f"--{name}" if value is True else f"--{name}={value}" for name, value in changed.items()]
+        return [word for name in names for word in self._words(name, _SPELLINGS.get(name, name))]
+
+    def flags_for_pytest(self) -> list[str]:
+        return [*self.flags(*_FLAGS), *(word for name in _COMMAND_FLAGS for word in self._words(name, _PREFIX + name))]
+
+    def _words(self, name: str, flag: str) -> list[str]:
+        if (value := getattr(self, name)) == getattr(Options, name):
+            return []
+        values = value if isinstance(value, tuple) else (value,)
+        return [f"--{flag}" if each is True else f"--{flag}={each}" for each in values]
 
     def repeat(self, command: str, *more: str) -> str:
         """The command line that runs something again."""
-        target = f"./{self.target}" if self.target.startswith("-") else self.target
         out = self.out.relative_to(Path.cwd()) if self.out.is_relative_to(Path.cwd()) else self.out
-        flags = dataclasses.replace(self, out=out).flags("cluster", "context", "nvml", "seed", "out")
+        flags = dataclasses.replace(self, out=out).flags(*_REPEATED)
         workers = [] if self.workers is None else ["-n", str(self.workers)]
-        return shlex.join(["gpuconform", command, target, *more, *flags, *workers])
+        return shlex.join(["gpuconform", command, self.target_word, *more, *flags, *workers])
+
+    @property
+    def target_word(self) -> str:
+        return f"./{self.target}" if self.target.startswith("-") else self.target
 
     def heading(self, name: str, workers: int) -> str:
         source = "" if self.target == name else f" ({self.target})"
-        return f"Testing {name}{source} on the {self.cluster} cluster, with {workers} worker(s)."
+        cluster = "cluster that is up" if self.attach else f"{self.cluster} cluster"
+        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s)."

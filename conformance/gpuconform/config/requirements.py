@@ -66,14 +66,13 @@ def read_requirements(paths: Iterable[Path], area: str) -> dict[str, Requirement
     return {id_: family[id_] for family in families.values() for id_ in sorted(family, key=lambda id_: (len(id_), id_))}
 
 
+def is_selected(only: str | None, id_: str) -> bool:
+    return only is None or any(fnmatch.fnmatchcase(id_, each.strip().upper()) for each in only.split(","))
+
+
 def select(only: str | None, ids: Collection[str]) -> list[str]:
     """The ids that `--only` names, in their own order. Each of its comma-separated patterns has to match something."""
-    if only is None:
-        return list(ids)
-    chosen: set[str] = set()
-    for pattern in [each.strip() for each in only.split(",") if each.strip()] or [""]:
-        matches = [id_ for id_ in ids if fnmatch.fnmatchcase(id_, pattern.upper())]
-        if not matches:
+    for pattern in [] if only is None else [each.strip() for each in only.split(",") if each.strip()] or [""]:
+        if not any(is_selected(pattern, id_) for id_ in ids):
             raise BadInput(f"--only: {pattern[:60]!r} matches no requirement; {nearest(pattern, ids)}")
-        chosen.update(matches)
-    return [id_ for id_ in ids if id_ in chosen]
+    return [id_ for id_ in ids if is_selected(only, id_)]

@@ -1,9 +1,10 @@
 """The shape of a target file, and a loaded target."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, create_model
 
@@ -70,6 +71,19 @@ class Target:
     """For the chosen kind of cluster."""
     areas: tuple[AreaConfig, ...]
     """Those for which it has a table."""
+    external: frozenset[str] = frozenset()
+    """The roles that the user runs. Their processes are not in `deployment`."""
+    services: Mapping[str, str] = field(default_factory=dict)
+    """The port of each Service that a process stands behind."""
+
+    @property
+    def roles(self) -> set[str]:
+        return self.deployment.roles | self.external
+
+    def run_by_user(self, roles: Collection[str]) -> Self:
+        processes = tuple(each for each in self.deployment.process if each.role not in roles)
+        deployment = self.deployment.model_copy(update={"process": processes})
+        return replace(self, deployment=deployment, external=frozenset(roles))
 
     @property
     def timing(self) -> Timing:
@@ -77,7 +91,7 @@ class Target:
 
     def has_role(self, role: str) -> bool:
         """With no roles declared at all, the implementation is taken to have each but that of a node's plugin."""
-        roles = self.deployment.roles
+        roles = self.roles
         if any(role in area.implied_roles for area in self.areas):
             return True
         return role in roles if roles else role != PLUGIN

@@ -1,6 +1,7 @@
 """Chooses the cluster that the options name, and takes care of what is not the kit's there."""
 
 import contextlib
+import hashlib
 import shlex
 import sys
 from collections.abc import Callable
@@ -9,17 +10,19 @@ from gpuconform.config.options import Options
 from gpuconform.config.target import Target
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform.engine.permissions import needed_permissions
-from gpuconform_clusters import foreign_pods, leases
+from gpuconform_clusters import foreign_pods, leases, placeholders
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Settings
 from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import ExistingCluster, need_permissions
+from gpuconform_clusters.kept import AttachedCluster
 from gpuconform_clusters.kinds import NAMESPACE, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.local import LocalCluster
 from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.sources import manifest_files
 from gpuconform_fixtures.nvml.host import host_driver
 from gpuconform_fixtures.objects import SCENARIO_KEY
 from gpuconform_fixtures.real.cluster import GpuCluster
@@ -33,16 +36,21 @@ def check_options(options: Options, workers: int) -> None:
         ("--context", options.context is not None, "existing"),
         ("--keep", options.keep, "kind"),
         ("--nvml real", options.nvml == "real", "kind"),
+        ("--attach", options.attach, "local"),
     ):
         if is_given and options.cluster != cluster:
             raise BadInput(f"{flag} is only for --cluster {cluster}")
     if options.cluster != "local" and workers > 1:
         raise BadInput(f"-n {workers}: --cluster {options.cluster} has one implementation, so it takes one worker")
+    if options.has_one_worker and workers > 1:
+        raise BadInput(f"-n {workers}: {'--attach' if options.attach else '--pause'} takes one worker")
+    if options.external and not options.attach:
+        raise BadInput("--external needs --attach, and a cluster from `gpuconform up` for your program to run against")
 
 
 def fetch_binaries(options: Options, target: Target) -> None:
     """Fetches what all workers need while the user can still see a progress bar. A failure is theirs to report."""
-    if options.cluster == "local":
+    if options.cluster == "local" and not options.attach:
         with contextlib.suppress(StartError):
             for name in ("kube-apiserver", "etcd"):
                 find_binary(name, target.file.cluster.kubernetes)
@@ -54,6 +62,9 @@ def make_cluster(options: Options, target: Target, needs: ClusterNeeds, workspac
     settings = Settings(section.kubernetes, gates, section.runtime_config, timing.kit, timing.install)
     if options.cluster == "existing":
         return ExistingCluster(workspace, settings, options.context or "")
+    if options.attach:
+        up = shlex.join(["gpuconform", "up", options.target_word])
+        return AttachedCluster(workspace, settings, target.path, purpose_of(target, needs), up)
     if options.cluster == "local":
         return LocalCluster(workspace, settings)
     return GpuCluster(
@@ -65,6 +76,19 @@ def make_cluster(options: Options, target: Target, needs: ClusterNeeds, workspac
         needs_driver=any(each.role == PLUGIN for each in target.deployment.pods),
         labels=_node_labels(target, needs),
     )
+
+
+def purpose_of(target: Target, needs: ClusterNeeds) -> str:
+    """Changes with whatever goes into the installation of a cluster."""
+    deployment, folder = target.deployment, target.path.parent
+    texts = [*deployment.manifests, *(text for step in deployment.install for text in step.manifests)]
+    stamps = []
+    for text in texts:
+        with contextlib.suppress(BadInput, OSError):
+            files = manifest_files(folder / placeholders.check(text, folder))
+            stamps += [hashlib.sha256(each.read_bytes()).hexdigest() for each in files]
+    parts = (deployment.manifests, deployment.install, stamps, target.services, target.file.cluster, needs.crds)
+    return hashlib.sha256(repr((parts, needs.feature_gates)).encode()).hexdigest()
 
 
 def _node_labels(target: Target, needs: ClusterNeeds) -> dict[str, str]:
@@ -80,9 +104,18 @@ def create_run_namespace(
         need_permissions(api, needed_permissions(api, needs))
         undo.callback(_leave_nothing, cluster, run, target.timing.kit)
     namespace = api.create(NAMESPACE.new(run, labels={RUN_LABEL: run}))
+    lease = api.create(leases.new_lease(run))
     if not isinstance(cluster, ExistingCluster):
-        undo.callback(quietly, api.delete, namespace)
-    return api.create(leases.new_lease(run))
+        undo.callback(quietly, _remove_run_namespace, cluster, namespace, lease)
+    return lease
+
+
+def _remove_run_namespace(cluster: Cluster, namespace: Obj, lease: Obj) -> None:
+    api, name = cluster.api, namespace["metadata"]["name"]
+    api.delete(namespace)
+    if not cluster.has_controllers and (left := api.get(NAMESPACE, name)):
+        api.delete(lease)
+        api.request("PUT", NAMESPACE.path(name, subresource="finalize"), {**left, "spec": {}})
 
 
 def quietly(remove: Callable[..., None], *arguments: object) -> None:

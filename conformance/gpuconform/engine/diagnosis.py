@@ -38,7 +38,7 @@ def why_unresponsive(world: World, fixture: type[Fixture], seen: str, refused: b
             *(["Clues:", *(f"  - {clue}" for clue in found)] if found else []),
             "Likely causes:",
             *(f"  - {cause}" for cause in _causes(world, role)),
-            "The end of the log:" if log else "Its log is empty.",
+            *(["The end of the log:"] if log else ["Its log is empty."] * (role not in world.target.external)),
             *(f"    {line[:500]}" for line in log[-_LOG_LINES:]),
         ]
     )
@@ -57,7 +57,9 @@ def clues(waiting: Sequence[Obj], log: Sequence[str]) -> Iterator[str]:
 
 
 def _causes(world: World, role: str) -> Iterator[str]:
-    if not world.target.deployment.roles:
+    if role in world.target.external:
+        yield "It is not running with the KUBECONFIG that `gpuconform up` printed, or it is at a breakpoint."
+    if not world.target.roles:
         yield "Nothing runs it: the target has no [[process]] for this cluster, and simulated nodes run no containers."
     if role == "scheduler":
         yield f"It does not answer to scheduler-name = {world.target.file.scheduler_name!r}."

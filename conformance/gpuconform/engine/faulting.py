@@ -67,7 +67,10 @@ class Faulting(Waiting):
 
     @contextlib.contextmanager
     def refusing(self, obj: Obj, *verbs: Verb) -> Iterator[Fault]:
-        """Refuses the implementation's `bind`, `delete`, `update`, `status` or `create` of one object."""
+        """Refuses the implementation's `bind`, `delete`, `update`, `status` or `create` of one object.
+
+        The end of the block waits, up to the deadline, until it has tried.
+        """
         policies = self.harness.policies
         policies.install()
         earlier = policies.denials()
@@ -122,6 +125,7 @@ class Faulting(Waiting):
         return self.implementation.add_replica(role)
 
     def restart(self, role: str) -> None:
+        """Kills the programs of a role, and starts them again."""
         with self._starting_again(role, f"restart the {role}"):
             self.implementation.restart_role(role)
 

@@ -27,6 +27,10 @@ def why_beyond_cluster(needs: Collection[str], target: Target, options: Options)
             "held-kubelet": "a real kubelet cannot be held or reordered",
             "simulated-node": "only a simulated node's kubelet and driver can be put in that state",
         }
+    if yours := min(target.external.intersection(needs), default=""):
+        lacks = dict.fromkeys(
+            ("restart", "proxy"), f"you run the {yours}, so the kit cannot restart it or give it faults"
+        )
     if options.nvml == "real":
         lacks["chosen-cards"] = "real cards cannot be chosen, or made to fail"
     return next((why for need, why in lacks.items() if need in needs), "")
@@ -39,7 +43,8 @@ def forecast(scenarios: Iterable[Scenario], target: Target, options: Options, wo
         if why := why_beyond_cluster(scenario.all_needs, target, options):
             beyond[why][scenario.requirement.id] = None
     if beyond:
-        yield f"The {options.cluster} cluster can never stage some scenarios of these, so the run may be partial:"
+        who = "With --external, the kit" if target.external else f"The {options.cluster} cluster"
+        yield f"{who} can never stage some scenarios of these, so the run may be partial:"
         yield from (f"  {', '.join(sorted(ids))}: {why}." for why, ids in beyond.items())
     yield from _waits(claimed, target, workers)
     used = {name for each in claimed for name in each.fixtures}

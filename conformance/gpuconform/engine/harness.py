@@ -5,7 +5,7 @@ import functools
 import itertools
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from gpuconform.config.options import Options
 from gpuconform.config.target import Target
@@ -52,6 +52,8 @@ class Harness(contextlib.ExitStack):
         self.is_proxied = False
         self.tears_down = True
         """Off for a last scenario on a cluster that is thrown away."""
+        self.pause: Callable[[Stage, str], None] | None = None
+        """Is told of a failure, and returns when the user has looked at the cluster."""
         self.prepared_at = time.monotonic()
         self._serial = itertools.count()
         self._needs_restart = False

@@ -1,9 +1,12 @@
 """Installs a target's implementation on a cluster."""
 
 import collections
+import contextlib
 import functools
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
-from gpuconform.config.deployment import Step
+from gpuconform.config.deployment import Process, Step
 from gpuconform.config.target import Target
 from gpuconform.engine.clusters import refuse_foreign_pods
 from gpuconform.engine.needs import ClusterNeeds
@@ -12,12 +15,23 @@ from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import ExistingCluster
 from gpuconform_clusters.kind import KindCluster
-from gpuconform_clusters.kinds import RUN_LABEL
+from gpuconform_clusters.kinds import RUN_LABEL, WEBHOOK_KINDS, Kind
 from gpuconform_clusters.manifests import apply_manifests, install_missing_crds
 from gpuconform_clusters.placeholders import Placeholders
 from gpuconform_clusters.pods import Pods, Selection
-from gpuconform_clusters.processes import Processes, Program
+from gpuconform_clusters.processes import Processes, Program, why_not_startable
+from gpuconform_clusters.routes import Routes, hosts_of
+from gpuconform_clusters.sources import read_manifests
 from gpuconform_clusters.workloads import wait_until, workload_problem
+
+_WORKLOADS = [Kind("apps/v1", name, f"{name.lower()}s") for name in ("Deployment", "StatefulSet", "DaemonSet")]
+
+
+def unstartable(target: Target) -> Iterator[str]:
+    """Why a program cannot be started. An install step may yet build it."""
+    for program in () if any(step.command for step in target.deployment.install) else _programs(target):
+        with contextlib.suppress(BadInput):  # a variable that is not set is a problem of the file
+            yield from filter(None, [why_not_startable(program, target.path.parent)])
 
 
 def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> Implementation:
@@ -30,36 +44,87 @@ def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> 
         return Implementation()
     if deployment.pods and not isinstance(cluster, KindCluster):
         raise StartError("The target runs as pods, and `local` runs no containers. Use --cluster kind.")
-    placeholders = Placeholders(cluster, target.path.parent)
+    placeholders = _placeholders(target, cluster)
     selections = [Selection(each.role, each.namespace, each.labels) for each in deployment.pods]
     pods = Pods(cluster, selections, cluster.worker.name, timeout) if isinstance(cluster, KindCluster) else None
     outdated = pods.of() if pods else []  # on a kept cluster; their image may since have been built anew
-    first = [Step(manifests=deployment.manifests)] if deployment.manifests else []
-    for number, step in enumerate([*first, *deployment.install], 1 - len(first)):
-        _carry_out(step, f"Install step {number}", cluster, placeholders)
-    install_missing_crds(cluster.api, needs.crds, {RUN_LABEL: run}, timeout)
+    if not cluster.is_installed:
+        _carry_out_steps(target, cluster, placeholders)
+        install_missing_crds(cluster.api, needs.crds, {RUN_LABEL: run}, timeout)
     if pods and selections:
         pods.kill(outdated)
         return pods
     return Processes(cluster, _programs(target), placeholders, target.timing.first_contact)
 
 
-def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholders) -> None:
-    timeout = cluster.settings.install_timeout
+def route_registered_webhooks(target: Target, cluster: Cluster) -> None:
+    """Those that the processes have registered by now."""
+    if routes := _routes(target, cluster, _placeholders(target, cluster)):
+        routes.adapt_installed(WEBHOOK_KINDS)
+        cluster.notes += routes.notes
+
+
+def _placeholders(target: Target, cluster: Cluster) -> Placeholders:
+    return Placeholders(cluster, target.path.parent, hosts_of(target.services))
+
+
+def _routes(target: Target, cluster: Cluster, placeholders: Placeholders) -> Routes | None:
+    if cluster.name != "local":
+        return None
+    ports = {service: int(placeholders.expand(port)) for service, port in target.services.items()}
+    return Routes(cluster.api, ports, lambda: placeholders.expand("{tls.ca-bundle}"))
+
+
+def _carry_out_steps(target: Target, cluster: Cluster, placeholders: Placeholders) -> None:
+    deployment, routes = target.deployment, _routes(target, cluster, placeholders)
+    first = [Step(manifests=deployment.manifests)] if deployment.manifests else []
+    for number, step in enumerate([*first, *deployment.install], 1 - len(first)):
+        _carry_out(step, f"Install step {number}", cluster, placeholders, routes)
+    if routes and (first or deployment.install):
+        routes.point_services_at_loopback()
+        cluster.notes += routes.notes
+        if idle := list(_without_a_process(cluster, deployment.process)):
+            cluster.notes.append(
+                f"`local` runs no containers, and no [[process]] stands for these: {', '.join(idle)}. "
+                "Give each that your scheduler needs a process with its `name`, or use --cluster kind."
+            )
+
+
+def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholders, routes: Routes | None) -> None:
+    timeout, fill = cluster.settings.install_timeout, functools.partial(placeholders.expand, in_file=True)
     try:
-        paths = [placeholders.folder / placeholders.expand(text) for text in step.manifests]
-        apply_manifests(cluster.api, paths, placeholders, timeout)
+        read = [read_manifests(placeholders.folder / placeholders.expand(text), fill) for text in step.manifests]
+        cluster.notes += [note for each in read for note in each.notes]
+        found = ((file, routes.adapted(obj) if routes else obj) for each in read for file, obj in each.objects)
+        apply_manifests(cluster, [(file, obj) for file, obj in found if obj])
         cluster.load_images([placeholders.expand(image) for image in step.images])
         if step.helm:
             helm = step.helm.model_dump()
             helm["values"] = [placeholders.expand(path) for path in step.helm.values]
-            steps.run_command(cluster, placeholders, steps.helm_command(**helm), f"{what} (Helm)")
+            command = steps.helm_command(**helm, runs_pods=cluster.has_controllers)
+            steps.run_command(cluster, placeholders, command, f"{what} (Helm)")
         if step.command:
             steps.run_command(cluster, placeholders, step.command, f"{what} ({step.command[0]})")
     except BadInput as error:  # a file that an earlier step was to write
         raise StartError(f"{what}: {error}") from None
+    if routes and (step.helm or step.command):
+        routes.adapt_installed()
     for workload in step.wait if cluster.has_controllers else ():
         wait_until(functools.partial(workload_problem, cluster.api, workload), timeout, f"{workload} is not ready")
+
+
+def _without_a_process(cluster: Cluster, processes: Sequence[Process]) -> Iterator[str]:
+    """A process stands for a workload if its name or program is that of the workload, a container or an image."""
+    ours = {name for each in processes for name in (each.name, _stem(each.command[0]))}
+    for obj in (obj for kind in _WORKLOADS for obj in cluster.api.items(kind)):
+        containers, metadata = obj["spec"]["template"]["spec"]["containers"], obj["metadata"]
+        paths = (path for each in containers for path in (each["name"], each["image"], *each.get("command", ())[:1]))
+        if not ours & {metadata["name"], *map(_stem, paths)}:
+            yield f"{obj['kind']} {metadata['namespace']}/{metadata['name']}"
+
+
+def _stem(path: str) -> str:
+    return PurePosixPath(path).name.partition("@")[0].partition(":")[0]
 
 
 def _programs(target: Target) -> list[Program]:

@@ -11,6 +11,7 @@ from gpuconform.engine.crashes import CrashWatch
 from gpuconform.engine.first_probes import send_first_probes
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.harness import Harness
+from gpuconform.engine.installation import route_registered_webhooks, unstartable
 from gpuconform.engine.pace import measure_pace
 from gpuconform.engine.registry import fixtures, needs_of
 from gpuconform.engine.scenario import Scenario
@@ -27,7 +28,8 @@ from gpuconform_fixtures.stage import KitError
 
 @contextlib.contextmanager
 def started_cluster(options: Options, target: Target, worker: str = "main") -> Iterator[Cluster]:
-    with contextlib.closing(Workspace(options.out / "logs" / worker)) as workspace:
+    """With no `worker` there is no report, and the logs are private."""
+    with contextlib.closing(Workspace(options.out / "logs" / worker if worker else None)) as workspace:
         cluster = make_cluster(options, target, needs_of(target), workspace)
         try:
             try:
@@ -38,6 +40,12 @@ def started_cluster(options: Options, target: Target, worker: str = "main") -> I
             yield cluster
         finally:
             cluster.stop()
+
+
+def need_programs(options: Options, target: Target) -> None:
+    """Raises StartError for a missing one, before a cluster is started for it."""
+    if options.cluster != "existing" and (problems := list(unstartable(target))):
+        raise StartError("\n".join(problems))
 
 
 def with_retry(attempt: Callable[[str], Attempt]) -> list[Attempt]:
@@ -57,7 +65,7 @@ def _with_implied(named: list[type[Fixture]], target: Target) -> list[type[Fixtu
     """A scenario may go through the scheduler with another fixture of its area, or with none at all."""
     areas = {each.area for each in named} or set(target.tables.sections)
     implied = [each for each in fixtures().values() if each.role == "scheduler" and each.area in areas]
-    return list(dict.fromkeys(named + implied * ("scheduler" in target.deployment.roles)))
+    return list(dict.fromkeys(named + implied * ("scheduler" in target.roles)))
 
 
 class ScenarioRunner:
@@ -73,6 +81,7 @@ class ScenarioRunner:
         harness = self.harness
         try:
             harness.start()
+            route_registered_webhooks(harness.target, harness.cluster)
             send_first_probes(harness, self._fixtures)
             for fixture in self._fixtures:
                 if fixture.role == "scheduler" and not harness.unresponsive:

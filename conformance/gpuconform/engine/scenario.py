@@ -34,6 +34,12 @@ class Scenario:
     """The seconds of a grace or a timeout that it waits out."""
     controllers: Collection[str] = ()
     """Those of kube-controller-manager that have to run."""
+    round: int = 0
+    """From 1, under `--repeat`."""
+
+    @property
+    def label(self) -> str:
+        return f"run{self.round}" if self.round else ""
 
     @property
     def name(self) -> str:

@@ -14,25 +14,26 @@ from gpuconform.engine import clusters
 from gpuconform.engine.crashes import CrashWatch
 from gpuconform.engine.first_probes import await_service, see_teardown_through
 from gpuconform.engine.fixture import Fixture, Unresponsive
+from gpuconform.engine.forecast import why_beyond_cluster
 from gpuconform.engine.harness import Harness
+from gpuconform.engine.progress import tell_progress
 from gpuconform.engine.registry import fixtures, installed_areas
 from gpuconform.engine.scenario import Scenario
 from gpuconform.engine.waiting import ScenarioOver
 from gpuconform.engine.world import Unsupported, World
 from gpuconform.engine.worlds import open_world, tear_down
 from gpuconform.judge.causes import add_evidence
-from gpuconform.judge.results import Attempt
+from gpuconform.judge.results import Attempt, waivers_of
 from gpuconform.judge.verdicts import Verdict
 from gpuconform_clusters import foreign_pods
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import BadInput, CannotStage, StartError
 from gpuconform_clusters.kinds import NODE, POD
+from gpuconform_clusters.logs import LogLine, worth_keeping
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_fixtures.history import Damaged
 from gpuconform_fixtures.objects import name_of, requests_of, uid_of
 from gpuconform_fixtures.stage import KitError
-
-_LOG_LINES = 300
 
 
 class ScenarioRun:
@@ -42,14 +43,21 @@ class ScenarioRun:
         self._harness = harness
         self._crashes = crashes
         self._scenario = scenario
-        name = ".".join(filter(None, (scenario.requirement.id, scenario.name[:120], label)))
+        name = ".".join(filter(None, (scenario.requirement.id, scenario.name[:120], scenario.label, label)))
         self._history = Path("histories") / (re.sub(r"[^\w.-]+", "-", name).replace("-.", ".").strip("-") + ".jsonl")
         roles = {"scheduler" if role == PLUGIN else role for role in scenario.roles or {"scheduler"}}
         self._probed = [each for each in probed if each.role in roles]
         self._obstacle: Exception | None = None
         self._is_prepared = False
+        self._is_over = False
+        self._held: tuple[float, list[LogLine]] | None = None
+        """The time and the log at which it was paused."""
         self._earlier_crash = crashes.since_last_scenario()
         try:
+            if harness.target.external and (
+                why := why_beyond_cluster(scenario.all_needs, harness.target, harness.options)
+            ):
+                raise CannotStage(f"With --external, {why}.")
             harness.prepare(proxied=scenario.proxy, controllers=scenario.controllers)
             if not harness.is_serving:
                 await_service(harness, probed)
@@ -59,6 +67,9 @@ class ScenarioRun:
         self.world, self._judge = open_world(
             harness, harness.options.out / self._history, scenario.requirement.id, scenario.name, own=scenario.is_own
         )
+        self.world.on_failure = self._pause
+        if folder := harness.options.progress:
+            tell_progress(self.world.stage.journal, Path(folder, harness.id), scenario.requirement.id)
 
     def prepare(self) -> World:
         journal = self.world.stage.journal
@@ -80,24 +91,28 @@ class ScenarioRun:
     def end(self, error: BaseException | None) -> Attempt:
         """Closes the history, judges it and removes the scenario's objects."""
         harness, world, journal = self._harness, self.world, self.world.stage.journal
+        self._is_over = True
         if error is None:
             try:
                 world.stage.drain()
             except (ApiError, KitError) as failure:
                 error = failure
-        if self._is_prepared:
+        if self._is_prepared and not self._held:
             world.note_crash()
         self._note_error(error)
         if isinstance(error, KeyboardInterrupt):
             harness.tears_down = False  # the end of the run removes everything
-        elif self._needs_explaining:
+        elif self._needs_explaining and not self._held:
+            self._pause()
             self._note_disturbances()
-        seconds, log = journal.now(), harness.implementation.log(journal.started) if self._needs_explaining else []
+        seconds, log = self._held or (journal.now(), self._log() if self._needs_explaining else [])
+        with world.frozen():
+            names = [world.stage.id, *(name_of(pod) for pod in (*world.state.all(POD), *world.state.gone(POD)))]
         try:
             tear_down(world)
         except (ApiError, KitError, StartError):  # the names are never reused, so what is left disturbs nothing
             harness.require_restart()
-        if self._is_prepared and harness.tears_down and not harness.cluster.trouble():
+        if self._is_prepared and harness.tears_down and not (self._held or harness.cluster.trouble()):
             serves = self._judge.outcome().verdict != Verdict.PASSED or see_teardown_through(harness, self._probed)
             world.note_crash()  # the teardown is a part of the scenario
             if not (serves or self._judge.has_crashed or world.is_own):
@@ -106,7 +121,7 @@ class ScenarioRun:
             self._scenario, journal, was_started=self._is_prepared, has_crashed=self._judge.has_crashed
         )
         if self._needs_explaining:
-            for line in (log or harness.implementation.log(journal.started))[-_LOG_LINES:]:
+            for line in worth_keeping(log or self._log(), names):
                 journal.append("log", when=round(line.at - journal.started, 3), process=line.process, text=line.text)
             if not harness.unresponsive or world.stage.last_write:
                 harness.require_restart()
@@ -116,8 +131,35 @@ class ScenarioRun:
             outcome = outcome.model_copy(update={"verdict": Verdict.INCONCLUSIVE, "message": journal.lost})
         with contextlib.suppress(BadInput, Damaged):
             add_evidence(outcome, journal.path, installed_areas())
-        history, is_final = self._history.as_posix(), isinstance(error, Unresponsive)
+        history, is_final = self._history.as_posix(), isinstance(error, Unresponsive) or bool(self._held)
         return Attempt(**dict(outcome), history=history, seconds=round(seconds, 3), is_final=is_final)
+
+    def _log(self) -> list[LogLine]:
+        return self._harness.implementation.log(self.world.stage.journal.started)
+
+    def _pause(self) -> None:
+        """The history ends here, so that nothing that the user does meanwhile is judged, and no deadline runs."""
+        harness, judge, journal, scenario = self._harness, self._judge, self.world.stage.journal, self._scenario
+        if not harness.pause or self._held or not self._is_prepared:
+            return
+        expected, own = harness.target.file.expected_failures, scenario.requirement.id
+        with self.world.frozen():
+            news = [each for each in judge.findings if not waivers_of(each, expected, own, scenario.name)]
+            outcome = judge.outcome()
+            is_stuck = (
+                (judge.is_decided or self._is_over) and outcome.verdict == Verdict.INCONCLUSIVE and not judge.findings
+            )
+        if not (news or is_stuck) or harness.cluster.trouble():
+            return
+        self._note_disturbances()
+        if not (judge.is_decided or self._is_over):
+            journal.note("trouble", message=f"--pause ended the scenario at the failure of {news[0].requirement}.")
+        self._held = journal.now(), self._log()
+        journal.seal()
+        told = (
+            f"{news[0].requirement} failed: {news[0].message}" if news else f"{own} is inconclusive: {outcome.message}"
+        )
+        harness.pause(self.world.stage, f"In the scenario {scenario.name}, {told}")
 
     @property
     def _needs_explaining(self) -> bool:

@@ -52,6 +52,8 @@ class Waiting:
         """How often the scenario has started a role again."""
         self.allowance = 0.0
         """Added to every deadline of a promise or a control."""
+        self.on_failure: Callable[[], None] = lambda: None
+        """Called once something has gone wrong, before any block of the scenario is left."""
         self._judge = judge
         self._journal = stage.journal
         self._heartbeat = heartbeat
@@ -279,6 +281,8 @@ class Waiting:
                     send()
 
     def _raise_if_over(self) -> None:
+        if self._judge.findings or self._judge.is_decided:
+            self.on_failure()
         if self._judge.is_decided:
             raise ScenarioOver
 

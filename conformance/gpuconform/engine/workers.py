@@ -20,10 +20,8 @@ def declare_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-n", dest="workers", type=count, help="workers (default: by the cores and the memory)")
 
 
-def default_workers(requirements: int, cluster: str = "local") -> int:
-    """Three for each core, because a scenario mostly waits. A shared cluster has one implementation, so one worker."""
-    if cluster != "local":
-        return 1
+def default_workers(requirements: int) -> int:
+    """Three for each core, because a scenario mostly waits."""
     wanted = math.ceil(requirements / _REQUIREMENTS_EACH)
     return max(1, min(wanted, 3 * _cores(), _free_memory() // _MEMORY_EACH, _MOST))
 

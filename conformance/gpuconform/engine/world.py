@@ -29,6 +29,8 @@ class Unsupported(Exception):
 
 
 class World(Faulting):
+    """The nodes, pods and faults of one scenario."""
+
     def __init__(
         self,
         harness: Harness,
@@ -55,6 +57,7 @@ class World(Faulting):
 
     @functools.cached_property
     def namespace(self) -> str:
+        """A namespace that no other scenario has."""
         return self.stage.add_namespace("ns")
 
     def fixture(self, kind: Callable[["World"], F]) -> F:
@@ -64,11 +67,11 @@ class World(Faulting):
         return cast(F, self._fixtures[kind])
 
     def add_nodes(self, *, gpus: Sequence[int], **more: Any) -> list[Obj]:
-        """One node for each count. `labels`, `annotations` and `taints` go on all of them."""
+        """Adds and returns a node for each count of GPUs. `labels`, `annotations` and `taints` go on all of them."""
         return [self.nodes.add({self.gpu_resource: count}, **more) for count in gpus]
 
     def pod(self, name: str, limits: Mapping[str, int | str] = {}, *, patch: Obj | None = None) -> Obj:
-        """A pod for the target's scheduler, confined to the scenario's nodes. It is not created yet."""
+        """Returns a pod for your scheduler, confined to the scenario's nodes. It is not created yet."""
         spec = {
             "schedulerName": self.target.file.scheduler_name,
             "containers": [self.container("main", limits)],
@@ -81,7 +84,7 @@ class World(Faulting):
         return merge_patch(POD.new(name, self.namespace, spec=spec), patch or {})
 
     def container(self, name: str, limits: Mapping[str, int | str] = {}) -> Obj:
-        """Always asks for a little CPU, since some schedulers treat a pod with no requests as a case of its own."""
+        """For a pod's `patch`. It asks for a little CPU, since some schedulers treat a pod with no requests apart."""
         amounts = {"cpu": "10m", **{key: str(value) for key, value in limits.items()}}
         template: Obj = next(iter(self.target.file.patch.pod.get("spec", {}).get("containers", ())), {})
         return merge_patch({"image": IMAGE, **template}, {"name": name, "resources": {"limits": amounts}})
@@ -131,7 +134,9 @@ class World(Faulting):
             self.not_run(f"It needs {what}: {error}")
 
     def not_run(self, missing: str) -> NoReturn:
+        """Ends the scenario as `not-run`, and says what is missing."""
         raise CannotStage(missing)
 
     def unsupported(self, why: str) -> NoReturn:
+        """Ends the scenario as `unsupported`."""
         raise Unsupported(why)

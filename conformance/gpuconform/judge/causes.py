@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpuconform.judge.area import AreaRules
 from gpuconform.judge.conditions import Condition
-from gpuconform.judge.evidence import writes_before
+from gpuconform.judge.deciding import writes_before
 from gpuconform.judge.stored import read_stored
 from gpuconform.judge.verdicts import Finding, Outcome
 from gpuconform.judge.view import View

@@ -6,6 +6,7 @@ stays wherever its code moves.
 """
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,8 @@ class UnknownCondition(Exception):
 
 
 _CONDITIONS: dict[str, Callable[..., Seen]] = {}
+_OPPOSITES: dict[str, str] = {}
+_NONE = re.compile(r"^fewer than 1 of the (pods(?: of \S+)?) are")
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,24 @@ class Condition:
         return any_of(self, other)
 
     def __invert__(self) -> "Condition":
-        return Condition("not", {"of": [vars(self)]}, f"it is not so that {self.text}")
+        return Condition("not", {"of": [vars(self)]}, self.opposite)
+
+    @property
+    def opposite(self) -> str:
+        """The clause that says that it does not hold."""
+        if self.name not in COMBINATIONS:
+            template = _OPPOSITES.get(self.name)
+            text = template.format(**self.arguments) if template else f"it is not so that {self.text}"
+            return _NONE.sub(r"none of the \1 is", text)
+        parts = [Condition(**part) for part in self.arguments["of"]]
+        if self.name == "not":
+            return parts[0].text
+        if self.name == "all" and len(parts) == 2 and parts[1].name == "time/before":
+            return f"{parts[0].opposite} until {parts[1].opposite}"
+        texts = (
+            f"({each.opposite})" if _needs_brackets(each, self.name) and parts[1:] else each.opposite for each in parts
+        )
+        return (" or " if self.name == "all" else " and ").join(texts)
 
     def __bool__(self) -> bool:
         raise TypeError("a condition has no truth by itself: give it to world.eventually, world.never or world.holds")
@@ -103,11 +123,14 @@ def _needs_brackets(part: Condition, inside: str) -> bool:
     return part.name in ("all", "any") and part.name != inside and len(part.arguments["of"]) > 1
 
 
-def condition(text: str, *, name: str = "") -> Callable[[Callable[Concatenate[View, P], Seen]], Callable[P, Condition]]:
+def condition(
+    text: str, *, opposite: str = "", name: str = ""
+) -> Callable[[Callable[Concatenate[View, P], Seen]], Callable[P, Condition]]:
     """Turns `f(view, **arguments) -> Seen` into `f(**arguments) -> Condition`.
 
-    `text` is a clause such as "pod {name} is bound", filled in with the arguments, which have to be JSON. `name` is
-    what a history stores. By default it is `FILE.FUNCTION`, which changes when either is renamed.
+    `text` is a clause such as "pod {name} is bound", filled in with the arguments, which have to be JSON. `opposite`
+    is the clause for `~` and `never`. `name` is what a history stores. By default it is `FILE.FUNCTION`, which changes
+    when either is renamed.
     """
 
     def register(function: Callable[Concatenate[View, P], Seen]) -> Callable[P, Condition]:
@@ -118,7 +141,7 @@ def condition(text: str, *, name: str = "") -> Callable[[Callable[Concatenate[Vi
                 f"The condition at {_place_of(function)} is stored as {stored!r}, which {other} has taken. "
                 'Give it a name of its own: @condition(..., name="acme/...")'
             )
-        _CONDITIONS[stored] = function
+        _CONDITIONS[stored], _OPPOSITES[stored] = function, opposite
         signature = inspect.signature(function)
 
         def make(*args: P.args, **kwargs: P.kwargs) -> Condition:
@@ -163,7 +186,7 @@ def invariants_in(module: ModuleType) -> list[Invariant]:
     return [each for each in vars(module).values() if isinstance(each, Invariant)]
 
 
-@condition("{what} has not run out", name="time/before")
+@condition("{what} has not run out", opposite="{what} has run out", name="time/before")
 def before(view: View, moment: float, what: str) -> Seen:
     """An entry is timed on arrival, so a write that is seen before a moment was certainly made before it."""
     left = moment - view.entry["at"]

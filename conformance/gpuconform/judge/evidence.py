@@ -1,19 +1,23 @@
-"""Puts a history's entries into words, and picks the few that led to a finding."""
+"""Puts a history's entries into words."""
 
-import collections
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuconform.judge.area import AreaRules
-from gpuconform.judge.verdicts import Finding
 from gpuconform_clusters.kinds import NODE, POD, Obj
-from gpuconform_fixtures.history import Entry
-from gpuconform_fixtures.objects import annotations_of, is_probe, is_terminating, name_of, node_of, requests_of, uid_of
+from gpuconform_fixtures.objects import (
+    annotations_of,
+    is_probe,
+    is_terminating,
+    name_of,
+    node_of,
+    requests_of,
+    spelt,
+    uid_of,
+)
 from gpuconform_fixtures.state import Change, State
 
-_SHOWN = {"subject": 10, "fault": 3, "context": 3}
-MARK = "  <--"
 _USUAL_LABEL = re.compile(r"kubernetes\.io/|^gpuconform\.io/(run|pool|scenario)$")
 _ORDINARY = ("cpu", "memory", "ephemeral-storage", "pods")
 _STATUS_FIELDS = ("phase", "reason", "nodeName", "nominatedNodeName")
@@ -33,20 +37,6 @@ _NOT_SHOWN = (
     "skip",
     "caller",
 )
-
-
-def writes_before(finding: Finding, history: Iterable[Entry], areas: Sequence[AreaRules]) -> list[str]:
-    """The last lines up to the finding. Each sort has a number of its own, so that chatter cannot hide a fault."""
-    state = State()
-    lines = {sort: collections.deque[tuple[int, str]](maxlen=most) for sort, most in _SHOWN.items()}
-    for entry in history:
-        if entry["seq"] > finding.seq:
-            break
-        state.apply(entry)
-        offends = entry["seq"] == finding.seq
-        if (text := describe(state, areas)) and (sort := "subject" if offends else _sort(state, text, finding.about)):
-            lines[sort].append((entry["seq"], f"{entry['at']:7.3f} s  {text}{MARK if offends else ''}"))
-    return [line for _, line in sorted(each for sort in lines.values() for each in sort)]
 
 
 def describe(state: State, areas: Sequence[AreaRules]) -> str:
@@ -72,29 +62,20 @@ def requests(pod: Obj) -> dict[str, float]:
     return {key: value / 1000 for key, value in requests_of(pod).items() if value and key not in _ORDINARY}
 
 
-def _sort(state: State, text: str, names: list[str]) -> str:
-    change = state.change
-    if change is None:
-        return "fault" if state.entry["type"] in ("fault", "struck") else "subject"
-    if change.kind == POD.key and text == f"Pod {name_of(change.new)} phase=Running":
-        return ""
-    if change.kind == NODE.key:  # its annotations are locks and heartbeats, mostly
-        return "context" if change.old and annotations_of(change.old) != annotations_of(change.new) else "subject"
-    return "subject" if not names or name_of(change.new) in names else "context"
-
-
 def _differences(change: Change, state: State, status_fields: Sequence[str]) -> Iterator[str]:
     new, by_kit = change.new, " by the kit"
     if change.old is None:
         room = {key: value for key, value in _facts(new, ()).items() if key.startswith("allocatable ")}
         if change.kind == POD.key:
-            room = {key: f"{value:g}" for key, value in requests(new).items()}
+            room = {key: spelt(value) for key, value in requests(new).items()}
             room |= {"priority": new["spec"]["priority"]} if new["spec"].get("priority") else {}
         labels = new["spec"].get("nodeSelector") if change.kind == POD.key else new["metadata"].get("labels")
         if change.kind in (POD.key, NODE.key):
             word = "selector" if change.kind == POD.key else "label"
             room |= {f"{word} {key}": value for key, value in (labels or {}).items() if not _USUAL_LABEL.search(key)}
-        yield "created" + (f" with {_pairs(room)}" if room else "")
+        yield (
+            "created" + (f" with {_pairs(room)}" if room else "") + (_containers(new) if change.kind == POD.key else "")
+        )
     elif change.starts_deletion:
         who = by_kit if uid_of(new) in state.deleted_by_kit else " by the implementation"
         yield ("deleted" if change.deleted else "told to terminate") + who
@@ -106,6 +87,17 @@ def _differences(change: Change, state: State, status_fields: Sequence[str]) -> 
         before, after = _facts(change.old, status_fields), _facts(new, status_fields)
         if changed := {key: after.get(key, "(removed)") for key in before | after if before.get(key) != after.get(key)}:
             yield _pairs(changed)
+
+
+def _containers(pod: Obj) -> str:
+    """What each asks for, where there are several."""
+    spec, told = pod["spec"], []
+    for group in ("initContainers", "containers"):
+        for each in spec.get(group, ()):
+            role = "app" if group == "containers" else "sidecar" if each.get("restartPolicy") == "Always" else "init"
+            limits = each.get("resources", {}).get("limits", {})
+            told.append(f"{role} {_pairs({k: v for k, v in limits.items() if k not in _ORDINARY}) or 'with no device'}")
+    return f" (containers: {'; '.join(told[:8])})" if told[1:] else ""
 
 
 def _facts(obj: Obj, status_fields: Sequence[str]) -> dict[str, Any]:

@@ -183,7 +183,8 @@ class Judge:
         check.last = check.condition(self.view)
         check.done = check.last.holds and check.mode != "rest"
         if check.done and check.mode == "never":
-            self._find("violation", check.requirement, check.last)
+            text = f"expected that {check.condition.opposite}, but {check.last.text}"
+            self._find("violation", check.requirement, Seen(True, text, check.last.about))
 
     def _close(self, check: _Check, entry: Entry) -> None:
         self._has_checked |= check.mode in ("never", "eventually", "rest")
@@ -196,8 +197,8 @@ class Judge:
 
     def _miss(self, check: _Check, entry: Entry) -> None:
         waited = f" within {entry['deadline']:g} s of the last progress" if entry.get("deadline") else ""
-        waited = f" within {entry['waited']:.0f} s, though writes went on" if entry.get("capped") else waited
-        text = f"Expected{waited}: {check.condition.text}. Seen: {check.last.text}"
+        waited = f" within {entry['waited']:.0f} s, while writes went on" if entry.get("capped") else waited
+        text = f"Expected{waited} that {check.condition.text}, but {check.last.text}"
         if self._unclaimed and entry.get("deadline"):
             why = f"It did not recover from the fault, and the target does not claim the feature {self._unclaimed}."
             self._skipped = Outcome(verdict=Verdict.UNSUPPORTED, message=why)

@@ -30,6 +30,8 @@ class ScenarioResult(Record):
     """The command that repeats it, where that is not `gpuconform run --only`."""
     beyond_cluster: bool = False
     """It is `not-run` because this kind of cluster can never stage it, as was said before the run."""
+    round: int = 0
+    """From 1, under `--repeat`."""
 
 
 class Result(Record):
@@ -44,6 +46,10 @@ class Result(Record):
     repeat: str = ""
     finding: Finding | None = None
     """What a failure rests on. It is in `history`, which for an invariant may be another requirement's."""
+    scenario: str = ""
+    """The name of the one that `history` is of."""
+    rounds: dict[Verdict, int] = {}
+    """Under `--repeat`: how many rounds ended with each verdict."""
     scenarios: Many[ScenarioResult] = []
 
     @property

@@ -56,7 +56,7 @@ class Collection:
 
     def _left_out(self, files: set[Path]) -> list[str]:
         """Under `--scenarios`. With pytest's own command line, leaving tests out is the user's choice."""
-        collected = {id(scenario_of(item)) for item in self._items}
+        collected = {each.function for item in self._items if (each := scenario_of(item))}
         problems = [
             f"{item.nodeid}: uses the kit's fixtures, so it needs the decorator @requirement(...)"
             for item in self._items
@@ -64,7 +64,7 @@ class Collection:
         ]
         for scenario in DECLARED:
             code = scenario.function.__code__
-            if Path(code.co_filename) in files and id(scenario) not in collected:
+            if Path(code.co_filename) in files and scenario.function not in collected:
                 problems.append(
                     f"{os.path.relpath(code.co_filename)}: line {code.co_firstlineno}: pytest does not find "
                     f"{code.co_name}. Put it at the top level of the file, under a name that no other has"

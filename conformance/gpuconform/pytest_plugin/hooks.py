@@ -5,20 +5,21 @@ import random
 import sys
 import types
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from gpuconform.config.options import TARGET_HELP, Options
-from gpuconform.config.requirements import select
+from gpuconform.config.requirements import is_selected, select
 from gpuconform.engine import clusters
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.registry import fixtures, installed_areas
 from gpuconform.engine.scenario import ATTRIBUTE, Scenario
-from gpuconform.engine.targets import load_target
+from gpuconform.engine.targets import target_of
 from gpuconform.engine.world import World
 from gpuconform.pytest_plugin.collection import scenario_of
-from gpuconform.pytest_plugin.reporter import Reporter
+from gpuconform.pytest_plugin.reporter import COMMAND, Reporter
 from gpuconform.pytest_plugin.runner import SCENARIO, PytestRunner
 from gpuconform.report.text import printable
 from gpuconform_clusters import interrupts
@@ -32,17 +33,17 @@ _RUNNER = pytest.StashKey[PytestRunner]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gpuconform")
     group.addoption("--target", dest="gpuconform_target", help=TARGET_HELP)
-    Options.declare(group.addoption)
+    Options.declare_for_pytest(group.addoption)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     worker = getattr(config, "workerinput", {}).get("workerid")
-    signals = contextlib.ExitStack()
+    signals, caller = contextlib.ExitStack(), config.pluginmanager.get_plugin(COMMAND)
     config.add_cleanup(signals.close)
     signals.enter_context(interrupts.caught())
     try:
         options = config.stash[_OPTIONS] = Options.parsed(config.option, config.option.gpuconform_target)
-        target = load_target(options.target, options.cluster, own_ids=True)
+        target = caller.target if caller else target_of(options, own_ids=True)
         clusters.check_options(options, len(getattr(config.option, "tx", None) or ()))
         if worker:
             die_with_parent()
@@ -51,7 +52,7 @@ def pytest_configure(config: pytest.Config) -> None:
             config.pluginmanager.register(Reporter(config, options, target), "gpuconform-reporter")
     except BadInput as error:
         pytest.exit(printable(str(error)), returncode=2)
-    config.stash[_RUNNER] = PytestRunner(options, target, worker or "main")
+    config.stash[_RUNNER] = PytestRunner(options, target, worker or "main", caller and caller.terminal)
     config.pluginmanager.register(config.stash[_RUNNER], "gpuconform-runner")
     areas = types.ModuleType("gpuconform-area-fixtures")
     vars(areas).update({name: _as_pytest_fixture(each) for name, each in fixtures().items()})
@@ -80,7 +81,10 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if scenarios := getattr(metafunc.function, ATTRIBUTE, None):
-        ids = ["-".join(filter(None, (each.requirement.id, each.case_name))) for each in scenarios]
+        options = metafunc.config.stash[_OPTIONS]
+        if options.rounds > 1 and any(is_selected(options.only, each.requirement.id) for each in scenarios):
+            scenarios = [replace(each, round=n) for n in range(1, options.rounds + 1) for each in scenarios]
+        ids = ["-".join(filter(None, (each.requirement.id, each.case_name, each.label))) for each in scenarios]
         metafunc.parametrize("_gpuconform_scenario", scenarios, ids=ids, indirect=True)
 
 
@@ -100,7 +104,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if options.seed:
         random.Random(options.seed).shuffle(items)
     # Together and last, because going through the fault proxy takes a restart of the implementation.
-    items.sort(key=lambda item: SCENARIO in item.stash and item.stash[SCENARIO].proxy)
+    items.sort(key=lambda item: (each.proxy, each.round) if (each := scenario_of(item)) else (False, 0))
 
 
 @pytest.fixture(autouse=True)

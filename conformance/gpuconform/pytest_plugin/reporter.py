@@ -77,7 +77,8 @@ class Reporter:
             what = f"in its {report.when}" if report.nodeid in self._scenarios else "and has no @requirement"
             first_line = SECRETS.blank(cause).partition("\n")[0][:500]
             self._failed_tests.append(f"The test {report.nodeid} failed {what}: {first_line}")
-        interrupts.check()
+        if report.when == "teardown":  # a scenario's result comes with any of its three reports
+            interrupts.check()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport, sched: Any) -> None:
@@ -91,7 +92,9 @@ class Reporter:
                 return
             self._builder.notes.append(died)
             if crashitem in self._lost_tries:
-                result = ScenarioResult(name=scenario.name, requirement=scenario.requirement.id, tries=[tried])
+                result = ScenarioResult(
+                    name=scenario.name, requirement=scenario.requirement.id, tries=[tried], round=scenario.round
+                )
                 self._add(crashitem, result)
             else:
                 self._lost_tries[crashitem] = [tried]
@@ -133,7 +136,7 @@ class Reporter:
         lines += forecast(self._scenarios.values(), self._target, options, workers)
         if self._caller:
             self._caller.terminal.say("\n".join(lines))
-            self._caller.terminal.expect(len(self._scenarios))
+            self._caller.terminal.expect(len(self._scenarios), self._target.file.expected_failures)
         elif terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
             terminal.write_line(printable("\n".join(lines)))
 

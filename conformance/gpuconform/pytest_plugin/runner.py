@@ -1,6 +1,7 @@
 """Runs scenarios in one pytest process, and turns each verdict into pytest's outcome."""
 
 import contextlib
+import functools
 from collections.abc import Generator
 
 import pytest
@@ -8,14 +9,16 @@ import pytest
 from gpuconform.config.options import Options
 from gpuconform.config.target import Target
 from gpuconform.engine.forecast import why_beyond_cluster
-from gpuconform.engine.runner import ScenarioRunner, started_cluster, with_retry
+from gpuconform.engine.runner import ScenarioRunner, need_programs, started_cluster, with_retry
 from gpuconform.engine.scenario import Scenario
 from gpuconform.engine.scenario_run import ScenarioRun
 from gpuconform.engine.waiting import ScenarioOver
 from gpuconform.judge.results import Attempt, ScenarioResult
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.pytest_plugin.protocol import collected_again, run_phases
+from gpuconform.report.pause import pause
 from gpuconform.report.status import results_of
+from gpuconform.report.terminal import Terminal
 from gpuconform.report.text import explain
 from gpuconform_clusters import interrupts
 from gpuconform_clusters.errors import CannotStage, StartError
@@ -28,7 +31,9 @@ _MOST_RESTARTS = 2
 
 
 class PytestRunner:
-    def __init__(self, options: Options, target: Target, worker: str) -> None:
+    def __init__(self, options: Options, target: Target, worker: str, terminal: Terminal | None) -> None:
+        self._terminal = terminal
+        self._notes: list[str] = []
         self._options = options
         self._target = target
         self._worker = worker
@@ -62,6 +67,7 @@ class PytestRunner:
             name=scenario.name,
             requirement=scenario.requirement.id,
             tries=tries,
+            round=scenario.round,
             file=str(item.path) if scenario.is_own else "",
             beyond_cluster=tries[-1].verdict == Verdict.NOT_RUN
             and bool(why_beyond_cluster(scenario.all_needs, self._target, self._options)),
@@ -131,7 +137,7 @@ class PytestRunner:
         if self._runner and (trouble := self._runner.harness.cluster.trouble()):
             self._runner = None
             self._stack.close()
-            if self._options.cluster == "local" and len(self._losses) < _MOST_RESTARTS:
+            if self._options.cluster == "local" and not self._options.attach and len(self._losses) < _MOST_RESTARTS:
                 self._losses.append(f"Worker {self._worker} started its control plane again. {trouble}")
             else:
                 self._problem = trouble
@@ -141,10 +147,13 @@ class PytestRunner:
             scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
             supported = [each for each in scenarios if not self._target.why_unsupported(each.requirement)]
             try:
+                need_programs(self._options, self._target)
                 cluster = self._stack.enter_context(started_cluster(self._options, self._target, self._worker))
-                self._kubernetes = cluster.kubernetes
+                self._kubernetes, self._notes = cluster.kubernetes, cluster.notes
                 fixtures = {name for each in supported for name in each.fixtures}
                 self._runner = self._stack.enter_context(ScenarioRunner(self._options, self._target, cluster, fixtures))
+                if self._options.pause and self._terminal:
+                    self._runner.harness.pause = functools.partial(pause, self._terminal, self._options)
             except StartError as error:
                 self._problem = str(error)
                 self._stack.close()
@@ -172,7 +181,7 @@ class PytestRunner:
             report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] or 0, reason)
         news = {
             "result": result.model_dump(mode="json"),
-            "notes": [each.partition(" The end of ")[0] for each in self._losses],
+            "notes": [*map(SECRETS.blank, self._notes), *(each.partition(" The end of ")[0] for each in self._losses)],
             "problem": self._problem,
             "kubernetes": self._kubernetes,
         }

@@ -86,6 +86,7 @@ class ReportBuilder:
             kubernetes_version=self.kubernetes,
             cluster=self._options.cluster,
             seed=self._options.seed,
+            rounds=self._options.rounds,
             timing=file.timing.model_dump(by_alias=True, exclude_none=True),
             started=datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat(timespec="seconds"),
             seconds=round(time.time() - self._started, 1),

@@ -13,7 +13,7 @@ from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures import objects
 from gpuconform_fixtures.history import Damaged, Entry
-from gpuconform_fixtures.objects import name_of, uid_of
+from gpuconform_fixtures.objects import name_of, spelt, uid_of
 from gpuconform_fixtures.state import Change
 
 _MODES = {"never": "never", "eventually": "eventually", "rest": "expected", "control": "control", "given": "given"}
@@ -126,7 +126,7 @@ class Replay:
         return lane
 
     def _asks(self, pod: Obj) -> str:
-        parts = [f"{amount:g} {name.rpartition('/')[2]}" for name, amount in requests(pod).items()]
+        parts = [f"{spelt(amount)} {name.rpartition('/')[2]}" for name, amount in requests(pod).items()]
         return ", ".join(parts + [f"priority {priority}" for priority in [pod["spec"].get("priority")] if priority])
 
     def _pod(self, pod: Obj) -> tuple[str, str]:
@@ -167,7 +167,7 @@ def _node(node: Obj, pods: list[Obj], cards: int) -> tuple[str, str]:
     """A node whose cards have lanes of their own shows only their number."""
     room = {name: float(amount) for name, amount in objects.allocatable_of(node).items() if "/" in name and not cards}
     used = {name: sum(objects.requests_of(pod)[name] for pod in pods) / 1000 for name in room}
-    parts = [f"{used[name]:g} of {room[name]:g} {name.rpartition('/')[2]}" for name in room]
+    parts = [f"{spelt(used[name])} of {spelt(room[name])} {name.rpartition('/')[2]}" for name in room]
     parts += [f"{cards} card{'s' * (cards > 1)}"] if cards else []
     parts += ["cordoned"] if node.get("spec", {}).get("unschedulable") else []
     parts += ["not ready"] if (objects.condition_of(node, "Ready") or {}).get("status", "True") != "True" else []

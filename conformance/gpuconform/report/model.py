@@ -21,6 +21,8 @@ class Report(Record):
     kubernetes_version: str = ""
     cluster: str = ""
     seed: int = 0
+    rounds: int = 1
+    """What `--repeat` gave."""
     timing: dict[str, float] = {}
     started: str = ""
     seconds: float = 0

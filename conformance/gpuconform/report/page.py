@@ -12,7 +12,7 @@ from pathlib import Path
 import markupsafe
 
 from gpuconform.engine.registry import requirements
-from gpuconform.judge.evidence import MARK
+from gpuconform.judge.deciding import MARK
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report import text, timeline

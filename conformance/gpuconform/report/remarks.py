@@ -24,6 +24,20 @@ def shared_causes(results: Sequence[Result]) -> Iterator[str]:
             yield f"{', '.join(ids)} have one cause, {cause}."
 
 
+def repetitions(results: Sequence[Result], rounds: int) -> Iterator[str]:
+    """Under `--repeat`. An invariant is counted only in the rounds in which it failed, unless it was selected."""
+    for result in results:
+        for verdict in (Verdict.FAILED, Verdict.INCONCLUSIVE, Verdict.EXPECTED_FAILURE):
+            if count := result.rounds.get(verdict):
+                word = {Verdict.FAILED: "failed", Verdict.INCONCLUSIVE: "was inconclusive"}.get(
+                    verdict, "failed, as expected,"
+                )
+                yield f"{result.requirement} {word} {count} of {rounds}."
+    if steady := [each.requirement for each in results if each.rounds.get(Verdict.PASSED) == rounds]:
+        which = ", ".join(steady) if len(steady) <= 10 else f"{len(steady)} requirements"
+        yield f"{which} passed {rounds} of {rounds}."
+
+
 def shortfalls(results: Sequence[Result]) -> Iterator[str]:
     """What did not come about in a user's scenario that passed all the same."""
     for scenario in (scenario for result in results for scenario in result.scenarios):

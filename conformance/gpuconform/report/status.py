@@ -15,6 +15,19 @@ def results_of(
     scenarios: Iterable[ScenarioResult], own: Mapping[str, Requirement], expected: Mapping[str, str], options: Options
 ) -> list[Result]:
     """A requirement takes the worst verdict of its scenarios, and fails for a finding against it in any scenario."""
+    scenarios, rounds = list(scenarios), collections.defaultdict[int, list[ScenarioResult]](list)
+    for scenario in scenarios:
+        rounds[scenario.round].append(scenario)
+    counts = collections.defaultdict[str, collections.Counter[Verdict]](collections.Counter)
+    for result in (each for n in rounds if n for each in _results_of(rounds[n], own, expected, options)):
+        counts[result.requirement][result.verdict] += 1
+    results = _results_of(scenarios, own, expected, options)
+    return [each.model_copy(update={"rounds": dict(counts[each.requirement])}) for each in results]
+
+
+def _results_of(
+    scenarios: Iterable[ScenarioResult], own: Mapping[str, Requirement], expected: Mapping[str, str], options: Options
+) -> list[Result]:
     known = {**requirements(), **own}
     candidates: dict[str, list[Result]] = collections.defaultdict(list)
     ran: dict[str, list[ScenarioResult]] = collections.defaultdict(list)
@@ -26,7 +39,7 @@ def results_of(
                 id_, waivers = finding.requirement, waivers_of(finding, expected, scenario.requirement, scenario.name)
                 is_elsewhere = id_ != scenario.requirement and not finding.scenario
                 message = finding.message + f" (In a scenario of {scenario.requirement}.)" * is_elsewhere
-                message += f" Expected: {expected[waivers[0]]}" if waivers and expected[waivers[0]] else ""
+                message += f" Waived: {expected[waivers[0]]}" if waivers and expected[waivers[0]] else ""
                 verdict = Verdict.EXPECTED_FAILURE if waivers else Verdict.FAILED
                 cause = scenario.model_copy(update={"requirement": id_}) if finding.scenario else scenario
                 result = _result(known.get(id_) or known[scenario.requirement], verdict, message, cause, each, options)
@@ -58,6 +71,7 @@ def _result(
         verdict=verdict,
         message=message,
         history=tried.history,
+        scenario=scenario.name,
         repeat=scenario.repeat or options.repeat("run", *more, "--only", scenario.requirement),
     )
 

@@ -10,7 +10,7 @@ from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.model import Report
-from gpuconform.report.remarks import not_judged, shared_causes, shortfalls
+from gpuconform.report.remarks import not_judged, repetitions, shared_causes, shortfalls
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -111,7 +111,14 @@ def facts(report: Report) -> dict[str, str]:
 def warnings(report: Report) -> list[str]:
     results = report.results
     stale = (f"{key} is listed as an expected failure, but passed." for key in report.stale_expected_failures)
-    return [*report.notes, *stale, *shared_causes(results), *not_judged(results), *shortfalls(results)]
+    return [
+        *report.notes,
+        *stale,
+        *shared_causes(results),
+        *not_judged(results),
+        *shortfalls(results),
+        *repetitions(results, report.rounds),
+    ]
 
 
 def alike(results: Iterable[Result]) -> list[list[Result]]:
@@ -127,6 +134,8 @@ def explain(result: Result) -> str:
     lines = [result.message]
     if result.finding and result.finding.writes:
         lines += ["What led there:", *(f"  {line}" for line in result.finding.writes)]
+    if result.scenario.endswith("]"):
+        lines += [f"Case:    {result.scenario.partition('[')[2][:-1]}"]
     if result.history:
         lines += [f"History: {result.history}", f"Repeat:  {result.repeat}"]
     if result.finding and result.requirement in requirements():

@@ -8,7 +8,7 @@ import multiprocessing
 import multiprocessing.connection
 import signal
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import cast
@@ -34,6 +34,7 @@ class Pool(contextlib.ExitStack):
         super().__init__()
         self.size = size
         self.kubernetes = ""
+        self.notes: list[str] = []
         self.unclaimed: list[tuple[Job, list[Attempt]]] = []
         """Jobs that have ended, until the `run` that sent them yields them."""
         self._arguments = options, target, [each.fixture.fixture_name for each in planners]
@@ -60,7 +61,13 @@ class Pool(contextlib.ExitStack):
         while not self._idle:
             self._receive()
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, list[Attempt]]]:
+    @property
+    def running(self) -> list[Job]:
+        return [job for job in self._busy.values() if job]
+
+    def run(
+        self, jobs: Iterable[Job], gives_up: Callable[[], bool] = lambda: False
+    ) -> Iterator[tuple[Job, list[Attempt]]]:
         """In the order in which they end. A job is asked for only when a worker is free for it. Runs may nest."""
         waiting, sent = iter(jobs), list[Job]()
         is_over = False
@@ -76,12 +83,16 @@ class Pool(contextlib.ExitStack):
                 self.unclaimed.remove(ended)
                 sent.remove(ended[0])
                 yield ended
+            elif gives_up():
+                return
             elif sent or not is_over:
-                self._receive()
+                self._receive(gives_up)
 
-    def _receive(self) -> None:
+    def _receive(self, gives_up: Callable[[], bool] = lambda: False) -> None:
         for _ in range(math.ceil(self._longest_silence)):  # counted, so that a run that is suspended loses nothing
             interrupts.check()
+            if gives_up():
+                return
             if ready := multiprocessing.connection.wait(list(self._busy), 1):
                 break
         else:
@@ -95,7 +106,7 @@ class Pool(contextlib.ExitStack):
             raise answer
         self._idle.append(worker)
         if (job := self._busy.pop(worker)) is None:
-            self.kubernetes = answer
+            self.kubernetes, self.notes = answer
         else:
             self.unclaimed.append((job, answer))
 
@@ -126,7 +137,7 @@ def _work(parent: Connection, name: str, options: Options, target: Target, fixtu
                 started_cluster(options, target, name) as cluster,
                 ScenarioRunner(options, target, cluster, fixtures) as runner,
             ):
-                parent.send(cluster.kubernetes)
+                parent.send((cluster.kubernetes, list(map(SECRETS.blank, cluster.notes))))
                 while True:
                     interrupts.check()
                     if parent.poll(0.5):

@@ -12,7 +12,8 @@ from gpuconform.config.requirements import select
 from gpuconform.engine import clusters
 from gpuconform.engine.plans import Plan, Planner
 from gpuconform.engine.registry import requirements
-from gpuconform.engine.targets import load_target
+from gpuconform.engine.runner import need_programs
+from gpuconform.engine.targets import target_of
 from gpuconform.engine.workers import default_workers
 from gpuconform.judge.results import Attempt, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Finding, Verdict
@@ -34,7 +35,7 @@ class Session:
         interrupts.enter(interrupts.STARTING)
         self.command = command
         self.options = options = Options.parsed(arguments, arguments.target)
-        self.target = load_target(options.target, options.cluster)
+        self.target = target_of(options)
         self.chosen = select(options.only, requirements())
         self.terminal = Terminal(options.out)
         self.builder = ReportBuilder(command, options, self.target)
@@ -44,12 +45,14 @@ class Session:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
         options = self.options
         self.builder.begin()
-        size = max(default_workers(5 * most, options.cluster) if options.workers is None else options.workers, 1)
+        usual = 1 if options.has_one_worker else default_workers(5 * most)
+        size = max(usual if options.workers is None else options.workers, 1)
         pool = Pool(options, self.target, planners, size if planners else 0)
         try:
             interrupts.enter(interrupts.WORKING)
             if planners:
                 self.terminal.say(options.heading(self.target.file.name, size))
+                need_programs(options, self.target)
                 clusters.fetch_binaries(options, self.target)
             pool.start()
             work(pool)
@@ -61,12 +64,14 @@ class Session:
             self.builder.problem = SECRETS.blank(f"The kit itself failed: {type(error).__name__}: {error}")
         interrupts.enter(interrupts.REPORTING)
         self.builder.kubernetes = pool.kubernetes
+        self.builder.notes[:0] = pool.notes
         try:  # the report comes before the clean-up, which a CI system may not wait for
             report = self.builder.write(interrupted=interrupts.is_pending())
         finally:
             with contextlib.suppress(KeyboardInterrupt):
                 interrupts.enter(interrupts.CLEANING_UP)
                 pool.close()
+                self._forget_unfinished(pool)
             interrupts.enter(interrupts.REPORTING)
             self.builder.release()
         self.terminal.finish(report)
@@ -113,6 +118,11 @@ class Session:
         with contextlib.suppress(BadInput, Damaged):
             return [entry for entry in read_history(self.options.out / tried.history) if entry["type"] == type_]
         return []
+
+    def _forget_unfinished(self, pool: Pool) -> None:
+        for job in pool.running:
+            for ending in ("jsonl", "retry.jsonl"):
+                (self.options.out / f"histories/{job.requirement}.{job.name}.{ending}").unlink(missing_ok=True)
 
     def forget(self, tries: Sequence[Attempt]) -> None:
         """Deletes the histories of tries that the report will not name."""

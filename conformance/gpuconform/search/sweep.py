@@ -101,7 +101,7 @@ class Sweeper:
             jobs += learnt[name]
         session.builder.expect(requirements()[each.requirement] for each in jobs)
         session.terminal.say(f"{len(jobs)} fault points in {sum(map(bool, learnt.values()))} scenarios.")
-        session.terminal.expect(len(jobs))
+        session.terminal.expect(len(jobs), session.target.file.expected_failures)
         done, missed = 0, 0
         try:
             for job, tries in pool.run(jobs):

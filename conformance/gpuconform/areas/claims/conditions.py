@@ -48,68 +48,82 @@ def _find(view: View, namespace: str, name: str) -> tuple[Obj | None, str]:
     return claim, f"claim {name} is {phase_of(claim) or 'without a phase'}{where}{user}{waits}"
 
 
-@condition("claim {name} exists", name="claim/exists")
+@condition("claim {name} exists", opposite="claim {name} does not exist", name="claim/exists")
 def exists(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(claim, text, name)
 
 
-@condition("claim {name} is {phase}", name="claim/in-phase")
+@condition("claim {name} is {phase}", opposite="claim {name} is not {phase}", name="claim/in-phase")
 def in_phase(view: View, namespace: str, name: str, phase: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(phase_of(claim or {}) == phase, text, name)
 
 
-@condition("claim {name} is held", name="claim/held")
+@condition("claim {name} is held", opposite="claim {name} is not held", name="claim/held")
 def held(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(held_on(claim), text, name)
 
 
-@condition("claim {name} is held on {node}", name="claim/on-node")
+@condition("claim {name} is held on {node}", opposite="claim {name} is not held on {node}", name="claim/on-node")
 def on_node(view: View, namespace: str, name: str, node: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(held_on(claim) == node, text, name)
 
 
-@condition("claim {name} records node {node}", name="claim/records-node")
+@condition(
+    "claim {name} records node {node}", opposite="claim {name} does not record node {node}", name="claim/records-node"
+)
 def records_node(view: View, namespace: str, name: str, node: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(status_of(claim).get("nodeName") == node, text, name)
 
 
-@condition("the whole set is held on one node", name="claim/together")
+@condition("the whole set is held on one node", opposite="the set is not held whole on one node", name="claim/together")
 def together(view: View, namespace: str, names: list[str]) -> Seen:
     found = [_find(view, namespace, name) for name in names]
     nodes = {held_on(claim) for claim, _ in found}
     return seen(len(nodes) == 1 and "" not in nodes, "; ".join(text for _, text in found), *names)
 
 
-@condition("claim {name} is waiting", name="claim/waiting")
+@condition("claim {name} is waiting", opposite="claim {name} is not waiting", name="claim/waiting")
 def waiting(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(_waits_for(claim), text, name)
 
 
-@condition("claim {name} is waiting with reason {reason}", name="claim/waiting-for")
+@condition(
+    "claim {name} is waiting with reason {reason}",
+    opposite="claim {name} is not waiting with reason {reason}",
+    name="claim/waiting-for",
+)
 def waiting_for(view: View, namespace: str, name: str, reason: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(_waits_for(claim) == reason, text, name)
 
 
-@condition("claim {name} is attached to a VMI", name="claim/attached")
+@condition("claim {name} is attached to a VMI", opposite="claim {name} is attached to no VMI", name="claim/attached")
 def attached(view: View, namespace: str, name: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(vmi_of(claim), text + ("" if vmi_of(claim) else ", for no VMI"), name)
 
 
-@condition("claim {name} is attached to VMI {vmi}", name="claim/attached-to")
+@condition(
+    "claim {name} is attached to VMI {vmi}",
+    opposite="claim {name} is not attached to VMI {vmi}",
+    name="claim/attached-to",
+)
 def attached_to(view: View, namespace: str, name: str, vmi: str) -> Seen:
     claim, text = _find(view, namespace, name)
     return seen(vmi_of(claim) == vmi, text + ("" if vmi_of(claim) else ", for no VMI"), name)
 
 
-@condition("claim {name} lists {node} as rejected", name="claim/rejects")
+@condition(
+    "claim {name} lists {node} as rejected",
+    opposite="claim {name} does not list {node} as rejected",
+    name="claim/rejects",
+)
 def rejects(view: View, namespace: str, name: str, node: str) -> Seen:
     claim, _ = _find(view, namespace, name)
     nodes = [str(each.get("nodeName")) for each in status_of(claim).get("rejectedNodes") or ()]
@@ -123,7 +137,11 @@ def class_offers(view: View, name: str, free: int, most: int) -> Seen:
     return seen(now == (free, most), f"class {name} has free = {now[0]} and maxFreePerNode = {now[1]}", name)
 
 
-@condition("some node has {units} free units of {resource}", name="claim/has-room")
+@condition(
+    "some node has {units} free units of {resource}",
+    opposite="no node has {units} free units of {resource}",
+    name="claim/has-room",
+)
 def has_room(view: View, resource: str, units: int) -> Seen:
     """Only for scenarios in which every node is usable and no pod takes a unit."""
     free = {
@@ -134,7 +152,7 @@ def has_room(view: View, resource: str, units: int) -> Seen:
     return seen(roomy, f"{roomy[0] if roomy else 'no node'} has {units} free units")
 
 
-@condition("the controller has written to {name}", name="claim/touched")
+@condition("the controller has written to {name}", opposite="the controller leaves {name} alone", name="claim/touched")
 def touched(view: View, uid: str, name: str, version: str) -> Seen:
     now = (view.latest(uid) or {}).get("metadata", {}).get("resourceVersion", version)
     return seen(now != version, f"{name} was {'' if now != version else 'not '}written to", name)

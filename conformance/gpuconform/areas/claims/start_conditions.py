@@ -35,37 +35,53 @@ def _pod(view: View, uid: str) -> Obj:
     return pod
 
 
-@condition("pod {name} is past the gate", name="vm-start/released")
+@condition("pod {name} is past the gate", opposite="pod {name} stays behind the gate", name="vm-start/released")
 def released(view: View, uid: str, name: str) -> Seen:
     pod = _pod(view, uid)
     return seen(not _is_gated(view, pod), _describe(view, pod), name)
 
 
-@condition("pod {name} is past the gate and pinned to {node}", name="vm-start/released-on")
+@condition(
+    "pod {name} is past the gate and pinned to {node}",
+    opposite="pod {name} is not released on {node}",
+    name="vm-start/released-on",
+)
 def released_on(view: View, uid: str, name: str, node: str) -> Seen:
     pod = _pod(view, uid)
     return seen(not _is_gated(view, pod) and _pins(pod) == {node}, _describe(view, pod), name)
 
 
-@condition("pod {name} has only one of its pin and its release", name="vm-start/half-released")
+@condition(
+    "pod {name} has only one of its pin and its release",
+    opposite="pod {name} gets its pin and its release together",
+    name="vm-start/half-released",
+)
 def half_released(view: View, uid: str, name: str) -> Seen:
     pod = _pod(view, uid)
     pins = _pins(pod)
     return seen(any(pins) if _is_gated(view, pod) else len(pins) > 1 or "" in pins, _describe(view, pod), name)
 
 
-@condition("pod {name} has the scheduling gate {gate}", name="vm-start/has-gate")
+@condition(
+    "pod {name} has the scheduling gate {gate}",
+    opposite="pod {name} does not have the scheduling gate {gate}",
+    name="vm-start/has-gate",
+)
 def has_gate(view: View, uid: str, name: str, gate: str) -> Seen:
     has = {"name": gate} in (_pod(view, uid)["spec"].get("schedulingGates") or ())
     return seen(has, f"pod {name} {'has' if has else 'lacks'} the scheduling gate {gate}", name)
 
 
-@condition("VMI {name} is deleted", name="vm-start/vmi-deleted")
+@condition("VMI {name} is deleted", opposite="VMI {name} is not deleted", name="vm-start/vmi-deleted")
 def vmi_deleted(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_evicted(uid), f"VMI {name} was {'' if view.is_evicted(uid) else 'not '}deleted", name)
 
 
-@condition("the target's admission denies VMI {name}", name="vm-start/vmi-denied")
+@condition(
+    "the target's admission denies VMI {name}",
+    opposite="the target's admission lets VMI {name} in",
+    name="vm-start/vmi-denied",
+)
 def vmi_denied(view: View, name: str) -> Seen:
     is_denied = any(entry.get("vmi") == name for entry in view.notes("denied"))
     return seen(is_denied, f"VMI {name} was {'denied' if is_denied else 'admitted'}", name)
@@ -86,7 +102,11 @@ def made_for(view: View, namespace: str, name: str, vmi_uid: str) -> Seen:
     return seen(labelled and owned, f"{text} and is {'' if owned else 'not '}owned by the VMI", name)
 
 
-@condition("more than {count} claims were made for VMI {vmi}", name="vm-start/made-more-than")
+@condition(
+    "more than {count} claims were made for VMI {vmi}",
+    opposite="at most {count} claims are made for VMI {vmi}",
+    name="vm-start/made-more-than",
+)
 def made_more_than(view: View, vmi_uid: str, vmi: str, count: int) -> Seen:
     kind = dialect_of(view).claim_kind
     made = [claim for claim in (*view.gone(kind), *view.all(kind)) if _owned_by(claim, vmi_uid)]

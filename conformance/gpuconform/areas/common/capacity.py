@@ -7,7 +7,7 @@ from gpuconform.judge.conditions import Seen, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.devices.admission import is_extended
-from gpuconform_fixtures.objects import allocatable_of, name_of, node_of, requests_of, uid_of
+from gpuconform_fixtures.objects import allocatable_of, name_of, node_of, requests_of, spelt, uid_of
 from gpuconform_fixtures.placement import host_ports, kubelets_objection
 from gpuconform_fixtures.state import Change
 
@@ -22,8 +22,8 @@ def no_node_is_overcommitted(view: View, change: Change) -> Seen | None:
         room = max(allocatable_of(node).get(resource, 0) for node in views) * 1000
         if used > room and not _is_listed_nowhere(view, resource):
             text = (
-                f"pod {name_of(pod)} was bound to {node_of(pod)}, whose pods then ask for {used / 1000:g} {resource}"
-                f" of the {float(room) / 1000:g} that it has"
+                f"pod {name_of(pod)} was bound to {node_of(pod)}, whose pods then ask for {spelt(used / 1000)}"
+                f" {resource} of the {spelt(float(room) / 1000)} that it has"
             )
             return seen(True, text, pod, node_of(pod), *holders)
     return None

@@ -18,25 +18,25 @@ def whereabouts(view: View, pod: Obj | None) -> str:
     return "is not bound" + (f" ({why[:300]})" if why else "")
 
 
-@condition("pod {name} is bound", name="pod/bound")
+@condition("pod {name} is bound", opposite="pod {name} is not bound", name="pod/bound")
 def bound(view: View, uid: str, name: str, node: str = "") -> Seen:
     pod = view.latest(uid)
     where, text = node_of(pod) if pod else "", f"pod {name} {whereabouts(view, pod)}"
     return seen(where and node in ("", where), text, name, hopeless=where or view.is_gone(uid))
 
 
-@condition("{name} is {phase}", name="pod/in-phase")
+@condition("{name} is {phase}", opposite="{name} is not {phase}", name="pod/in-phase")
 def in_phase(view: View, uid: str, name: str, phase: str) -> Seen:
     now = phase_of(view.latest(uid) or {})
     return seen(now == phase, f"{name} is {now or 'without a phase'}", name, hopeless=view.is_gone(uid))
 
 
-@condition("{name} is gone", name="pod/gone")
+@condition("{name} is gone", opposite="{name} is still there", name="pod/gone")
 def gone(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_gone(uid), f"{name} {'is gone' if view.is_gone(uid) else 'is still there'}", name)
 
 
-@condition("pod {name} is evicted", name="pod/evicted")
+@condition("pod {name} is evicted", opposite="pod {name} is not evicted", name="pod/evicted")
 def evicted(view: View, uid: str, name: str) -> Seen:
     return seen(view.is_evicted(uid), f"pod {name} was {'' if view.is_evicted(uid) else 'not '}evicted", name)
 

@@ -13,7 +13,7 @@ from gpuconform_fixtures.objects import is_finished, is_terminating, labels_of, 
 GANG_LABEL = "gpuconform.io/gang"
 
 
-@condition("{gang} has an admitted member", name="gang/has-admitted-member")
+@condition("{gang} has an admitted member", opposite="no member of {gang} is admitted", name="gang/has-admitted-member")
 def has_admitted_member(view: View, namespace: str, gang: str, quorum: int = 0) -> Seen:
     """A member counts even if it was deleted afterwards."""
     members = _members(view, namespace, gang, gone=True)
@@ -24,17 +24,29 @@ def has_admitted_member(view: View, namespace: str, gang: str, quorum: int = 0) 
     return seen(False, f"no member of {gang} is admitted", *members)
 
 
-@condition("at least {count} of the pods of {gang} are admitted", name="gang/has-admitted")
+@condition(
+    "at least {count} of the pods of {gang} are admitted",
+    opposite="fewer than {count} of the pods of {gang} are admitted",
+    name="gang/has-admitted",
+)
 def has_admitted(view: View, namespace: str, gang: str, count: int) -> Seen:
     return _tally(view, namespace, gang, count, "admitted", lambda pod: _is_admitted(view, pod))
 
 
-@condition("at least {count} of the pods of {gang} are bound", name="gang/has-bound")
+@condition(
+    "at least {count} of the pods of {gang} are bound",
+    opposite="fewer than {count} of the pods of {gang} are bound",
+    name="gang/has-bound",
+)
 def has_bound(view: View, namespace: str, gang: str, count: int) -> Seen:
     return _tally(view, namespace, gang, count, "bound", node_of)
 
 
-@condition("at least {count} of the pods of {gang} are evicted", name="gang/has-evicted")
+@condition(
+    "at least {count} of the pods of {gang} are evicted",
+    opposite="fewer than {count} of the pods of {gang} are evicted",
+    name="gang/has-evicted",
+)
 def has_evicted(view: View, namespace: str, gang: str, count: int) -> Seen:
     members = _members(view, namespace, gang, gone=True)
     evicted = [pod for pod in members if view.is_evicted(uid_of(pod))]
@@ -42,14 +54,20 @@ def has_evicted(view: View, namespace: str, gang: str, count: int) -> Seen:
     return seen(len(evicted) >= count, text, *members)
 
 
-@condition("a member of {gang} has a nominated node", name="gang/has-nominated-member")
+@condition(
+    "a member of {gang} has a nominated node",
+    opposite="no member of {gang} has a nominated node",
+    name="gang/has-nominated-member",
+)
 def has_nominated_member(view: View, namespace: str, gang: str) -> Seen:
     members = _members(view, namespace, gang)
     named = [pod for pod in members if pod.get("status", {}).get("nominatedNodeName")]
     return seen(named, f"{len(named)} of the {len(members)} pods of {gang} have a nominatedNodeName", *members)
 
 
-@condition("{gang} shows that it is {standing}", name="gang/shows")
+@condition(
+    "{gang} shows that it is {standing}", opposite="{gang} does not show that it is {standing}", name="gang/shows"
+)
 def shows(view: View, namespace: str, gang: str, standing: Literal["waiting", "admitted"]) -> Seen:
     signs: tuple[Sign, ...] = getattr(_dialect(view).signs, standing)
     members = _members(view, namespace, gang)

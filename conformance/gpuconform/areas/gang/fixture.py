@@ -33,6 +33,8 @@ def rollback_grace_of(target: Target) -> float:
 
 
 class Gangs(Fixture):
+    """Declares gangs in the target's dialect, and waits in ways that allow for how it behaves."""
+
     fixture_name = "gangs"
     area = "gang"
     sample_requirement = "GANG-01"
@@ -128,7 +130,7 @@ class Gangs(Fixture):
         return self._new(name, shape, group=group)
 
     def submit(self, *, size: int, quorum: int = 0, wait: bool = True, **shape: Any) -> Gang:
-        """Declares a gang and creates `size` members. The quorum is the size, unless it is given."""
+        """Declares a gang, creates `size` members, and returns it. It takes the keywords of `declare` too."""
         gang = self.declare(quorum or size, **shape)
         gang.add(size, wait=wait)
         return gang
@@ -151,7 +153,7 @@ class Gangs(Fixture):
         self.world.wait_for_quiet()
 
     def keep_waiting(self, pods: Gang) -> None:
-        """None of them has a place, so none is bound. They are then deleted. A control has to follow."""
+        """Fails if one of them is bound, and then deletes them. A control has to follow."""
         with self.world.never(pods.has_bound(1)):
             self.world.settle()
         pods.delete()

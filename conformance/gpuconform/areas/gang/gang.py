@@ -24,23 +24,34 @@ def lift_gate(world: World, pod: Obj) -> None:
 
 
 class Gang:
+    """What `gangs.submit`, `declare` and `singles` return. Names with `is_` and `has_` are conditions."""
+
     def __init__(self, objects: GangObjects, name: str, shape: Shape) -> None:
         self.name = name
+        """`gang1`, `gang2` and so on, unless one was given. Its pods are `NAME-0`, `NAME-1` and so on."""
         self.shape = shape
         self.members: list[Obj] = []
-        """As they were created, less those that the kit has deleted."""
+        """Its pods as they were created, less those that the kit has deleted."""
         self.group: Obj | None = None
+        """Its group object as it was created, such as a PodGroup. None in a dialect that has none."""
         self._objects = objects
         self._world = objects.world
         self._serial = itertools.count()
         self._who = (shape.namespace, name)
 
     @property
+    def namespace(self) -> str:
+        """That of its pods and its group object."""
+        return self.shape.namespace
+
+    @property
     def is_admitted(self) -> Condition:
+        """Its quorum is bound, or in a dialect with a gate, let through."""
         return self.has_admitted(self.shape.quorum)
 
     @property
     def is_running(self) -> Condition:
+        """Every member runs."""
         return all_of(*(is_in_phase(pod, "Running") for pod in self.members))
 
     @property
@@ -50,10 +61,12 @@ class Gang:
 
     @property
     def has_evicted_member(self) -> Condition:
+        """The implementation has deleted a member."""
         return self.has_evicted(1)
 
     @property
     def has_nominated_member(self) -> Condition:
+        """A member has a `nominatedNodeName`."""
         return checks.has_nominated_member(*self._who)
 
     @property
@@ -65,6 +78,7 @@ class Gang:
         return checks.shows(*self._who, "admitted")
 
     def has_admitted(self, count: int) -> Condition:
+        """At least so many live members are admitted."""
         return checks.has_admitted(*self._who, count)
 
     def has_bound(self, count: int) -> Condition:
@@ -72,6 +86,7 @@ class Gang:
         return checks.has_bound(*self._who, count)
 
     def has_evicted(self, count: int) -> Condition:
+        """The implementation has deleted at least so many members."""
         return checks.has_evicted(*self._who, count)
 
     def member(self, index: int) -> Obj:
@@ -114,6 +129,7 @@ class Gang:
             self._world.stage.patch(pod, after)
 
     def delete_member(self, pod: Obj, *, grace: int | None = None) -> None:
+        """With `grace=0`, it does not wait for the kubelet."""
         self._world.stage.delete(pod, grace=grace)
         self.members = [each for each in self.members if uid_of(each) != uid_of(pod)]
 

@@ -34,13 +34,19 @@ def _tally(view: View, pods: list[Obj], hits: list[Obj], count: int, what: str, 
     return seen(len(hits) >= count, f"{len(hits)} of {len(pods)} pod(s) {what}: {details}", *telling, hopeless=hopeless)
 
 
-@condition("{count} of the pods are bound", name="share/bound-pods")
+@condition(
+    "{count} of the pods are bound", opposite="fewer than {count} of the pods are bound", name="share/bound-pods"
+)
 def bound_pods(view: View, uids: list[str], count: int) -> Seen:
     pods = _latest(view, uids)
     return _tally(view, pods, [pod for pod in pods if node_of(pod)], count, "bound")
 
 
-@condition("{count} of the pods are bound, each with a decision", name="share/decided-pods")
+@condition(
+    "{count} of the pods are bound, each with a decision",
+    opposite="fewer than {count} of the pods are bound with a decision",
+    name="share/decided-pods",
+)
 def decided_pods(view: View, uids: list[str], count: int) -> Seen:
     pods = _latest(view, uids)
     decided = [pod for pod in pods if node_of(pod) and dialect_of(view).has_decision(pod)]
@@ -54,7 +60,9 @@ def admitted_pods(view: View, uids: list[str]) -> Seen:
     return _tally(view, pods, [pod for pod in pods if "startTime" in pod.get("status", {})], len(uids), "admitted")
 
 
-@condition("a pod is bound with no decision", name="share/undecided-bind")
+@condition(
+    "a pod is bound with no decision", opposite="no pod is bound without a decision", name="share/undecided-bind"
+)
 def undecided_bind(view: View, uids: list[str]) -> Seen:
     for pod in _latest(view, uids):
         if node_of(pod) and not dialect_of(view).has_decision(pod):
@@ -62,7 +70,11 @@ def undecided_bind(view: View, uids: list[str]) -> Seen:
     return seen(False, "no pod is bound without a decision")
 
 
-@condition("a pod is bound with a decision that makes no sense", name="share/flawed-decision")
+@condition(
+    "a pod is bound with a decision that makes no sense",
+    opposite="every decision makes sense",
+    name="share/flawed-decision",
+)
 def flawed_decision(view: View, uids: list[str]) -> Seen:
     for pod in _latest(view, uids):
         if node_of(pod) and dialect_of(view).has_decision(pod) and (flaw := card_use.flaw(view, pod)):
@@ -70,14 +82,20 @@ def flawed_decision(view: View, uids: list[str]) -> Seen:
     return seen(False, "every decision makes sense")
 
 
-@condition("the decision on pod {name} changes", name="share/changed-decision")
+@condition(
+    "the decision on pod {name} changes", opposite="the decision on pod {name} stays", name="share/changed-decision"
+)
 def changed_decision(view: View, uid: str, name: str) -> Seen:
     change = view.change
     changed = change and uid_of(change.new) == uid and decision_stays.check(view, change)
     return changed or seen(False, f"the decision on {name} is as it was", name)
 
 
-@condition("a pod is bound to card {card} of {node}", name="share/card-is-given")
+@condition(
+    "a pod is bound to card {card} of {node}",
+    opposite="no pod is bound to card {card} of {node}",
+    name="share/card-is-given",
+)
 def card_is_given(view: View, uids: list[str], node: str, card: int, uuid: str) -> Seen:
     """Goes by the card's names and not by the inventory, which may no longer have it."""
     pods = _latest(view, uids)
@@ -89,7 +107,9 @@ def card_is_given(view: View, uids: list[str], node: str, card: int, uuid: str) 
     return seen(False, "; ".join(_told(view, pod) for pod in pods[-3:]), *pods)
 
 
-@condition("a card of {node} is overcommitted", name="share/overcommitted")
+@condition(
+    "a card of {node} is overcommitted", opposite="no card of {node} is overcommitted", name="share/overcommitted"
+)
 def overcommitted(view: View, node: str, terminating: bool = False) -> Seen:
     return (
         card_use.double_booking(view, node, terminating=terminating)

@@ -102,7 +102,7 @@ class Acknowledgement(Model):
     key: Name
     done: Name = "true"
     waiting: str = ""  # the value that the scheduler writes, if any
-    failed: str = ""
+    failed: str = ""  # the value by which a plugin says that it gave up, after which nothing is waited for
     remaining: str = ""  # an annotation that starts as a copy of the decision and loses a container at each grant
 
 

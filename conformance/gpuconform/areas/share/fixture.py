@@ -33,20 +33,25 @@ ARRIVALS = {"burst": False, "one-by-one": True}
 
 @dataclass(frozen=True)
 class CardNode:
+    """What `shares.add_node` returns."""
+
     obj: Obj
+    """The Node, for `world.nodes` and `is_bound`."""
     cards: tuple[Card, ...]
     """As they were first published."""
 
     @property
     def name(self) -> str:
+        """Its full name."""
         return name_of(self.obj)
 
     @property
     def is_overcommitted(self) -> Condition:
+        """The condition that the pods on one of its cards ask for more than the card has."""
         return checks.overcommitted(self.name)
 
     def gives(self, card: int, pods: Sequence[Obj]) -> Condition:
-        """One of the pods is bound here, with a decision that names this card."""
+        """The condition that one of the pods is bound here, with a decision that names this card."""
         return checks.card_is_given(uids(pods), self.name, card, self.cards[card].uuid)
 
 
@@ -65,6 +70,8 @@ def are_decided(pods: Sequence[Obj], count: int | None = None) -> Condition:
 
 
 class Shares(Fixture):
+    """Cards, and pods that ask for shares. An amount is a number of GiB, or as near as the dialect's unit allows."""
+
     fixture_name = "shares"
     area = "share"
     sample_requirement = "SHARE-01"
@@ -185,11 +192,17 @@ class Shares(Fixture):
         self.world.stage.patch(node.obj, {"metadata": self.dialect.write_lock(lock)})
 
     def unlock(self, node: CardNode) -> None:
+        """Releases the node's lock."""
         self.world.stage.patch(node.obj, {"metadata": self.dialect.write_lock(None)})
 
     # Pods
 
     def ask(self, amount: int, kind: Literal["app", "init", "sidecar"] = "app") -> Ask:
+        """A container for `submit`, of the kind `app`, `init` or `sidecar`. With an amount of 0, it asks for no GPU."""
+        if amount < 0 or kind not in ("app", "init", "sidecar"):
+            raise ValueError("ask takes an amount of 0 or more, and one of the kinds app, init and sidecar")
+        if not amount:
+            return Ask(cards=0, kind=kind)
         return Ask(amount * self.unit if self.section.memory else None, kind=kind)
 
     def request(self, *containers: Amount) -> Request:
@@ -203,6 +216,7 @@ class Shares(Fixture):
         return self.world.pod(name or f"p{next(self._pod_serial)}", patch=merge_patch({"spec": spec}, patch or {}))
 
     def submit(self, *containers: Amount, name: str = "", priority: int = 0, patch: Obj | None = None) -> Obj:
+        """Submits one pod, with a container for each amount or `ask`. Init containers and sidecars go first."""
         return self.world.submit(self.pod(*containers, name=name, priority=priority, patch=patch))
 
     def submit_each(self, *amounts: Amount, one_by_one: bool = False) -> list[Obj]:

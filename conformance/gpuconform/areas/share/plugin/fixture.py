@@ -40,6 +40,8 @@ def _of_pods(check: Callable[[str, str], Condition]) -> Callable[..., Condition]
 
 
 class Plugin(Fixture):
+    """One node with your device plugin. With `place` the kit plays the scheduler, and with `submit` yours does."""
+
     fixture_name = "plugin"
     area = "share"
     role = PLUGIN
@@ -47,12 +49,17 @@ class Plugin(Fixture):
     """Set by `start` or `add_node`."""
 
     answered = _of_pods(handshakes.answered)
+    """The condition that Allocate has answered for each pod, with a grant or a refusal."""
     granted = _of_pods(handshakes.granted)
+    """The condition that every GPU container of each pod has a card."""
     only_own_cards = _of_pods(handshakes.only_own_cards)
+    """The condition that no pod has a card that was not decided for it."""
     served = _of_pods(handshakes.served)
     right_amounts = _of_pods(handshakes.right_amounts)
     failed_visibly = _of_pods(handshakes.failed_visibly)
+    """The condition that Allocate returned an error for each pod, so that it failed."""
     acknowledged = _of_pods(handshakes.acknowledged)
+    """The condition that the plugin has marked each pod as served."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -75,6 +82,7 @@ class Plugin(Fixture):
         self.world.stage.journal.note("gpu-node", node=self.name, cards=cards, simulated=self.node.simulated, text=text)
 
     def add_node(self, wanted: WantedCards = TWO_CARDS) -> None:
+        """Adds the node, with two cards of 16 GiB, and waits until its plugin has registered. Call it first."""
         self.start(wanted)
         self.world.given(self.is_ready, extra=self.world.timing.startup)
 
@@ -99,10 +107,12 @@ class Plugin(Fixture):
 
     @property
     def name(self) -> str:
+        """The node's full name."""
         return name_of(self.node.obj)
 
     @property
     def last_card(self) -> int:
+        """The index of its last card. The first is 0."""
         return len(self.node.cards) - 1
 
     @property
@@ -121,9 +131,11 @@ class Plugin(Fixture):
 
     @property
     def unlocked(self) -> Condition:
+        """The condition that the node has no lock."""
         return handshakes.unlocked(self.name)
 
     def raise_xid(self, card: int, xid: int) -> None:
+        """NVML reports this error for the card. After 79, the card is lost."""
         self.world.stage.journal.note("xid", text=f"Xid {xid} is raised on card {card} of {self.name}")
         self.node.raise_xid(card, xid)
 
@@ -161,9 +173,12 @@ class Plugin(Fixture):
         return min((2 * limit for limit in limits if limit), default=None)
 
     def part(self, sixteenths: int, kind: Literal["app", "init", "sidecar"] = "app") -> Ask:
-        """That much of a card, whatever its size. On a target that shares no memory, a whole card."""
-        if not self.section.memory:
-            return Ask(kind=kind)
+        """A container that asks for so many sixteenths of a card, or for no GPU with 0.
+
+        On a target that shares no memory, it asks for a whole card.
+        """
+        if not (sixteenths and self.section.memory):
+            return Ask(cards=1 if sixteenths else 0, kind=kind)
         size = int(min(card.mib for card in self.node.cards) * self.section.memory_ratio)
         units = self.dialect.units(size)
         if units < 16:
@@ -194,7 +209,10 @@ class Plugin(Fixture):
         return self.world.stage.create(self._pod(asks, name, NO_SCHEDULER))
 
     def decide(self, pod: Obj, card: int, *, node: Obj | None = None) -> Obj:
-        """Where a dialect places each container by itself, those after the first go on the following cards."""
+        """Writes the decision for a card, and returns the pod.
+
+        Where a dialect places each container by itself, those after the first go on the following cards.
+        """
         cards = make_cards("other", [each.mib for each in self.node.cards]) if node else self.node.cards
         request, placement, offset = self.dialect.request(pod), [], 0
         for ask in request:
@@ -219,6 +237,7 @@ class Plugin(Fixture):
         self.world.stage.patch(self.node.obj, {"metadata": taken})
 
     def bind(self, pod: Obj, *, lock: bool = True) -> Obj:
+        """Takes the node's lock, if there is one, and binds the pod."""
         if lock and self.takes_lock:
             self.wait_for_lock()
             self.lock(pod)
@@ -231,6 +250,7 @@ class Plugin(Fixture):
             self.world.stage.patch(self.node.obj, {"metadata": self.dialect.write_lock(None)})
 
     def place(self, *asks: Ask, card: int, name: str = "") -> Obj:
+        """`create`, `decide` and `bind` in one. It returns the pod."""
         return self.bind(self.decide(self.create(*asks, name=name), card))
 
     def place_flawed(self, flaw: Flaw, *, name: str = "") -> Obj:
@@ -254,6 +274,7 @@ class Plugin(Fixture):
                     self.world.given(self.answered(pod))
 
     def remove(self, *pods: Obj) -> None:
+        """Deletes the pods, and returns when they are gone."""
         for pod in pods:
             self.world.stage.delete(pod)
         self.world.given(all_of(*map(is_gone, pods)))
@@ -276,6 +297,7 @@ class Plugin(Fixture):
         self.world.settle()
 
     def submit(self, *asks: Ask, name: str = "", spec: Obj | None = None) -> Obj:
+        """Submits a pod to your scheduler, with a container for each `part`."""
         return self.world.submit(self._pod(asks, name, spec or {}))
 
     def deliver(self, *asks: Ask) -> Obj:

@@ -14,7 +14,7 @@ from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
-from gpuconform_clusters.kinds import NODE, Obj
+from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.objects import annotations_of, is_terminating, name_of, node_of, phase_of, uid_of
 
@@ -119,23 +119,55 @@ def _told(view: View, uid: str, answers: list[Answer]) -> str:
     if not node_of(pod):
         return f"pod {name_of(pod)} is not bound"
     explained = any(each.call and "error" in each.call for each in answers)
-    return "; ".join(filter(None, [*map(str, answers), "" if explained else _rejection(view, uid)]))
+    told = (f"{each}{_whose(view, uid, each)}" for each in answers)
+    return "; ".join(filter(None, [*told, "" if explained else _rejection(view, uid)]))
 
 
-@condition("the device plugin has answered for pod {name}", name="handshake/answered")
+def _whose(view: View, uid: str, answer: Answer) -> str:
+    """For a wrong grant: the other pods of the node for which just that was decided."""
+    node = node_of(view.latest(uid) or {})
+    others = (
+        [each for each in view.all(POD) if uid_of(each) != uid and node_of(each) in ("", node)]
+        if answer.on_wrong_card
+        else []
+    )
+    owners = [
+        name_of(pod)
+        for pod in others
+        if any(
+            {card.index for card in cards} == set(answer.grant.cards)
+            for cards in _decision(view, pod, real_cards(view, node))
+        )
+    ]
+    return f", which is what was decided for pod {' and pod '.join(owners[:3])}" if owners else ""
+
+
+@condition(
+    "the device plugin has answered for pod {name}",
+    opposite="the device plugin has not answered for pod {name}",
+    name="handshake/answered",
+)
 def answered(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     done = all(each.call and "env" in each.call for each in answers) or _rejection(view, uid)
     return seen(done, _told(view, uid, answers), name)
 
 
-@condition("every GPU container of pod {name} is granted a card", name="handshake/granted")
+@condition(
+    "every GPU container of pod {name} is granted a card",
+    opposite="pod {name} is not granted its cards",
+    name="handshake/granted",
+)
 def granted(view: View, uid: str, name: str) -> Seen:
     answers = list(_answers(view, uid))
     return seen(not any(each.grant.refused for each in answers), _told(view, uid, answers), name)
 
 
-@condition("container {container} of pod {name} is granted a card", name="handshake/container-granted")
+@condition(
+    "container {container} of pod {name} is granted a card",
+    opposite="container {container} of pod {name} is granted no card",
+    name="handshake/container-granted",
+)
 def container_granted(view: View, uid: str, name: str, container: str) -> Seen:
     answers = [each for each in _answers(view, uid) if each.container == container]
     return seen(answers and not answers[0].grant.refused, _told(view, uid, answers), name)
@@ -187,15 +219,22 @@ def failed_visibly(view: View, uid: str, name: str) -> Seen:
     return seen(_rejection(view, uid), _told(view, uid, list(_answers(view, uid))), name)
 
 
-@condition("pod {name} is acknowledged", name="handshake/acknowledged")
+@condition("pod {name} is acknowledged", opposite="pod {name} is not acknowledged", name="handshake/acknowledged")
 def acknowledged(view: View, uid: str, name: str) -> Seen:
     pod, dialect = view.latest(uid), dialect_of(view)
     assert pod
     key = dialect.acknowledgement.key
-    return seen(dialect.is_acknowledged(pod), f"on pod {name}, {key} is {annotations_of(pod).get(key, 'absent')}", name)
+    value = annotations_of(pod).get(key, "absent")
+    gave_up = value == dialect.acknowledgement.failed
+    text = f"on pod {name}, {key} is {value}" + ", by which the plugin says that it gave up" * gave_up
+    return seen(dialect.is_acknowledged(pod), text, name, hopeless=gave_up)
 
 
-@condition("the handshake of pod {name} is altered", name="handshake/altered")
+@condition(
+    "the handshake of pod {name} is altered",
+    opposite="the handshake of pod {name} is left alone",
+    name="handshake/altered",
+)
 def altered(view: View, uid: str, name: str, before: dict[str, str]) -> Seen:
     pod, dialect = view.latest(uid), dialect_of(view)
     assert pod
@@ -210,13 +249,17 @@ def altered(view: View, uid: str, name: str, before: dict[str, str]) -> Seen:
     )
 
 
-@condition("the lock on node {node} is released", name="handshake/unlocked")
+@condition("the lock on node {node} is released", opposite="the lock on node {node} is held", name="handshake/unlocked")
 def unlocked(view: View, node: str) -> Seen:
     text = dialect_of(view).lock_text(view.get(NODE, node) or {"metadata": {}})
     return seen(not text, f"the lock on node {node} " + (f"is still {text}" if text else "was released"), node)
 
 
-@condition("the grants on a card of node {node} add up to more than its size", name="handshake/overcommitted")
+@condition(
+    "the grants on a card of node {node} add up to more than its size",
+    opposite="the grants on each card of node {node} fit it",
+    name="handshake/overcommitted",
+)
 def overcommitted(view: View, node: str) -> Seen:
     """A pod stops counting when its deletion begins: whether its share is kept longer is the scheduler's concern."""
     cards = real_cards(view, node)

@@ -58,7 +58,11 @@ def calls_kubelet(view: View, node: str) -> Seen:
     return seen(called or called_a_real_one, f"no device plugin has registered with the kubelet of node {node}", node)
 
 
-@condition("the kubelet of node {node} refuses a registration", name="inventory/registration-refused")
+@condition(
+    "the kubelet of node {node} refuses a registration",
+    opposite="the kubelet of node {node} refuses no registration",
+    name="inventory/registration-refused",
+)
 def registration_refused(view: View, node: str) -> Seen:
     errors = [entry["error"] for entry in notes_on(view, "registration-refused", node)]
     return seen(errors, f"the kubelet refused the registration: {errors[0]}" if errors else "none was refused", node)
@@ -79,7 +83,11 @@ def serving(view: View, node: str) -> Seen:
     return seen(count, f"node {node} has {count} allocatable {resource}", node)
 
 
-@condition("the device list of node {node} is too large for the kubelet", name="inventory/list-too-large")
+@condition(
+    "the device list of node {node} is too large for the kubelet",
+    opposite="the device list of node {node} is small enough for the kubelet",
+    name="inventory/list-too-large",
+)
 def list_too_large(view: View, node: str) -> Seen:
     lost = _last(view, "stream-lost", node)
     return seen(lost.get("too-large"), f"the device list ended: {lost['error']}" if lost else "it has not ended", node)
@@ -109,7 +117,11 @@ def agrees_with_nvml(view: View, node: str) -> Seen:
     return seen(agree, f"{truth}, and {shown}{names}", node)
 
 
-@condition("node {node} shows a card as larger than it is", name="inventory/card-oversized")
+@condition(
+    "node {node} shows a card as larger than it is",
+    opposite="node {node} shows no card as larger than it is",
+    name="inventory/card-oversized",
+)
 def card_oversized(view: View, node: str) -> Seen:
     real = {card.index: card for card in real_cards(view, node)}
     cards, shown = published(view, node)
@@ -137,7 +149,11 @@ def _health(view: View, node: str) -> tuple[frozenset[int], int, str]:
     return marked, down, f"on node {node}, {down} of {devices} devices are unhealthy, and {cards} marked so"
 
 
-@condition("card {card} of node {node} is published as unhealthy", name="inventory/card-unhealthy")
+@condition(
+    "card {card} of node {node} is published as unhealthy",
+    opposite="card {card} of node {node} is not published as unhealthy",
+    name="inventory/card-unhealthy",
+)
 def card_unhealthy(view: View, node: str, card: int) -> Seen:
     """In the device list, or in the dialect's own signal."""
     marked, down, text = _health(view, node)
@@ -145,7 +161,11 @@ def card_unhealthy(view: View, node: str, card: int) -> Seen:
     return seen(card in signalled(view, node) or all_its_devices, text, node)
 
 
-@condition("a card of node {node} that has not failed is published as unhealthy", name="inventory/sound-card-unhealthy")
+@condition(
+    "a card of node {node} that has not failed is published as unhealthy",
+    opposite="no sound card of node {node} is published as unhealthy",
+    name="inventory/sound-card-unhealthy",
+)
 def sound_card_unhealthy(view: View, node: str, failed: list[int]) -> Seen:
     marked, down, text = _health(view, node)
     allowed = sum(ids_of(view, card) for card in real_cards(view, node) if card.index in failed)
@@ -160,7 +180,11 @@ def signalled_unhealthy(view: View, node: str, card: int) -> Seen:
     return seen(card in signalled(view, node), _health(view, node)[2], node)
 
 
-@condition("a pod is bound with a decision for card {card} of node {node}", name="inventory/card-given-out")
+@condition(
+    "a pod is bound with a decision for card {card} of node {node}",
+    opposite="no pod is bound with a decision for card {card} of node {node}",
+    name="inventory/card-given-out",
+)
 def card_given_out(view: View, node: str, card: int) -> Seen:
     cards = real_cards(view, node)
     for pod in view.pods_on(node):
