@@ -92,3 +92,9 @@ def ends_a_nomination_only_by_a_bind_to_that_node(original, self, snapshot, memo
 @replaces(victims.Search._may_add)
 def takes_one_victim_for_a_share(original, self, victim, picks):
     return not (picks and self.pod.ask) and original(self, victim, picks)
+
+
+@mutant("TXN-30", neighbour="TXN-03")
+@replaces(victims.Search.on)
+def looks_for_victims_only_where_gpus_are_short(original, self, info):
+    return original(self, info) if info.free_later(GPU) < self.pod.requests.get(GPU, 0) else None

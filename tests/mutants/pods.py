@@ -246,3 +246,20 @@ def no_update_of_a_node_wakes_a_gpu_pod(original, cluster, gang):
 def checks_only_the_cards_of_a_pod_with_a_share(original, obj, settings):
     pod = original(obj, settings)
     return counting(pod, lambda name: "/" in name) if pod.ask else pod
+
+
+@mutant("GANG-48", neighbour="GANG-30")
+@replaces(fitting.fit)
+def needs_some_of_each_resource_that_is_named(original, cluster, pod, node, free):
+    lacking = [name for _, requests in pod.containers for name in requests if free(name) <= 0]
+    return f"no {lacking[0]} is free" if lacking else original(cluster, pod, node, free)
+
+
+FIRST_TOLERATIONS = {}
+
+
+@mutant("GANG-47", neighbour="GANG-32", cases=("taint",))
+@replaces(objects.pod)
+def takes_a_pods_tolerations_for_fixed(original, obj, settings):
+    pod = original(obj, settings)
+    return pod._replace(tolerations=FIRST_TOLERATIONS.setdefault(pod.uid, pod.tolerations))

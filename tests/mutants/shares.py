@@ -59,7 +59,7 @@ def decides_after_the_bind(original, self, bind):
     patch_decision(self, bind)
 
 
-@mutant("SHARE-03", neighbour="SHARE-02")
+@mutant("SHARE-03", neighbour="SHARE-02", cases=("names_a_card",))
 @replaces(model.equal_cards)
 def numbers_cards_from_one(original, node, *, count, memory, unhealthy=""):
     cards = original(node, count=count, memory=memory, unhealthy=unhealthy)
@@ -71,7 +71,7 @@ def reads_gib_for_mib(original, self, annotations, ask):
     return each_slice(original(self, annotations, ask), lambda piece: piece._replace(memory=piece.memory * 1024))
 
 
-@mutant("SHARE-03", neighbour="SHARE-06", target=HAMI, also=[reads_gib_for_mib])
+@mutant("SHARE-03", neighbour="SHARE-06", target=HAMI, also=[reads_gib_for_mib], cases=("names_a_card",))
 @replaces(Hami.write)
 def records_gib_for_mib(original, self, pod, now):
     decision = each_slice(pod.decision, lambda piece: piece._replace(memory=piece.memory // 1024))
@@ -355,3 +355,9 @@ def never_takes_back_room_that_it_gave(original, cluster, gang):
 @replaces(victims.Search._is_eligible)
 def evicts_a_pod_that_waits_for_its_handshake(original, self, victim):
     return original(self, victim._replace(stage=Stage.BOUND) if victim.stage is Stage.QUEUED else victim)
+
+
+@mutant("SHARE-54", neighbour="SHARE-04", target=HAMI)
+@replaces(Hami.cards)
+def leaves_the_slots_to_the_nodes_count(original, self, node):
+    return tuple(card._replace(slots=model.ALL_SLOTS) for card in original(self, node))

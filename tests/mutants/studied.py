@@ -1,12 +1,12 @@
-"""The studied ones of the reported bugs, each as a mutant of the requirement that catches it.
+"""The reported bugs, each as a mutant of the requirement that catches it.
 
 One is left out: it shows only in an Allocate call for several containers, which no kubelet makes.
 """
 
 from mutants import mutant
-from reported import studied_bugs
+from reported import held_out_bugs, studied_bugs
 
-_BUGS = {bug.name: bug for bug in studied_bugs()}
+_BUGS = {bug.name: bug for bug in (*studied_bugs(), *held_out_bugs())}
 
 
 def catches(requirement, name, **fields):
@@ -22,7 +22,7 @@ catches("TXN-24", "holds_room_for_a_preemptor_deleted_in_mid_attempt", neighbour
 catches("TXN-26", "reclaims_on_nodes_that_it_then_passes_over", neighbour="TXN-12", cases=("node_that_it",))
 catches("TXN-26", "reclaims_as_if_nothing_were_idle", neighbour="TXN-12", cases=("idle",))
 catches("TXN-27", "spares_the_lowest_victim_first", neighbour="TXN-09")
-catches("TXN-28", "leaves_a_spared_victim_marked_as_going", neighbour="TXN-03")
+catches("TXN-28", "leaves_a_spared_victim_marked_as_going", neighbour="TXN-03", cases=("a_gang_that",))
 catches("TXN-29", "takes_from_an_elastic_gang_only_once", neighbour="TXN-03")
 catches("TXN-29", "crashes_on_reclaiming_fewer_than_a_gangs_minimum", neighbour="TXN-12", cases=("[rec",), crashes=True)
 catches("SHARE-21", "counts_up_to_the_number_of_healthy_cards", neighbour="SHARE-04")
@@ -33,3 +33,13 @@ catches("SHARE-53", "gives_a_share_the_cpu_of_terminating_pods", neighbour="SHAR
 catches("HAND-08", "crashes_on_a_call_with_no_decided_pod", neighbour="HAND-03", cases=("[none]",), crashes=True)
 catches("HAND-21", "releases_the_lock_of_another_pod", neighbour="HAND-03", cases=("another_pods_call",))
 catches("HAND-26", "knows_cards_by_their_device_files_number", neighbour="HAND-03")
+catches("GANG-47", "does_not_retry_a_pod_that_comes_to_tolerate_a_cordon", neighbour="GANG-46", cases=("cordon",))
+catches("TXN-11", "asks_of_each_victim_alone_whether_its_gang_can_spare_it", neighbour="TXN-03", cases=("two_victims",))
+catches("TXN-28", "does_not_preempt_behind_a_waiting_gang_of_another_queue", neighbour="TXN-03", cases=("another_q",))
+catches("TXN-30", "cannot_preempt_on_a_node_at_its_pod_limit", neighbour="TXN-03", cases=("[pods",))
+catches("TXN-31", "cannot_reclaim_with_a_request_of_zero", neighbour="TXN-12")
+catches("SHARE-03", "takes_a_percentage_of_the_first_card_it_looks_at", neighbour="SHARE-06", cases=("percentage",))
+catches("SHARE-54", "charges_one_slot_for_all_of_a_pods_containers", neighbour="SHARE-24", cases=("two-containers",))
+catches("SHARE-55", "keeps_the_share_of_a_pod_deleted_before_its_bind", neighbour="SHARE-08")
+catches("HAND-23", "fails_a_card_for_a_context_switch_timeout", neighbour="HAND-22", cases=("109",))
+catches("HAND-40", "calls_a_card_without_health_events_unhealthy", neighbour="HAND-22")

@@ -103,7 +103,7 @@ def holds_no_room_while_the_victims_go(original, self):
         self._cluster.ledger.put(each.pod.uid, None)
 
 
-@mutant("TXN-11", neighbour="TXN-03")
+@mutant("TXN-11", neighbour="TXN-03", cases=("goes_whole",))
 @replaces(victims.Search._with_gangs)
 def takes_single_members_out_of_a_gang(original, self, picks):
     return list(picks)

@@ -69,9 +69,9 @@ def test_what_kind_can_never_stage_is_known_before_the_run():
     from gpuconform.engine.forecast import forecast
 
     told = "\n".join(forecast(catalogue(), load_target("reference", "kind"), Options(cluster="kind"), 1))
-    plugins = [f"HAND-{number}" for number in (11, 13, 16, 21, 27, 29, 31, 32, 33, 34, 35, 36, 39)]
+    plugins = [f"HAND-{number}" for number in (11, 13, 16, 21, 27, 29, 31, 32, 33, 34, 35, 36, 39, 40)]
     named = re.findall(r"[A-Z]+-\d+", told.partition("Waiting out")[0])
-    assert sorted(named) == [*plugins, "SET-13", "SHARE-33", "SHARE-43", "SHARE-51"]
+    assert sorted(named) == [*plugins, "SET-13", "SHARE-33", "SHARE-43", "SHARE-51", "SHARE-55"]
     assert "never stage" not in " ".join(forecast(catalogue(), load_target("reference"), Options(), 1))
 
 

@@ -136,6 +136,26 @@ def test_victim_gang_keeps_its_quorum_or_goes_whole(world: World, gangs: Gangs, 
     world.at_rest(victim.is_admitted | ~victim.has_bound(1), extra=gangs.rollback_grace)
 
 
+@requirement("TXN-11")
+def test_pod_that_needs_two_victims_takes_no_more_than_their_gang_can_spare(world: World, gangs: Gangs) -> None:
+    """Each of the two could be spared alone."""
+    gangs.need("min-member")
+    gangs.add_room([4])
+    world.priority_class(HIGH)
+    world.settle()
+    victim = gangs.submit(size=4, quorum=3, name="victim", priority=LOW)
+    world.given(victim.is_admitted, extra=gangs.bearable_hold)
+    if not world.happens(victim.has_bound(4)):
+        world.unsupported("The target binds no member beyond a gang's minimum.")
+    gangs.running(victim)
+    pod = gangs.singles(1, name="preemptor", gpus=2, priority=HIGH)
+    gangs.let_it_try()
+    if not world.holds(victim.has_evicted_member):
+        world.unsupported("The target spares a gang that it would have to take below its minimum.")
+    world.happens(pod.has_bound(1))
+    world.at_rest(victim.is_admitted | ~victim.has_bound(1), extra=gangs.rollback_grace)
+
+
 @requirement("TXN-14")
 def test_preemptor_names_a_node_while_its_victims_terminate(world: World, gangs: Gangs) -> None:
     victims = nodes_full_of_victims(gangs, [2])

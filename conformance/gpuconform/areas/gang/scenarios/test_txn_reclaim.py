@@ -7,6 +7,7 @@ from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
 from gpuconform.engine.world import World
 
+NETWORK_CARD = "gpuconform.io/network-card"
 ENDLESS = 8
 """So many evictions from one queue, on three GPUs, are taken to be a loop. Two are all that sharing them can need."""
 
@@ -69,6 +70,19 @@ def test_pod_reclaims_only_what_is_not_idle(world: World, gangs: Gangs) -> None:
     with world.never(borrowers.has_evicted(2)):
         world.given(gangs.singles(1, gpus=2).has_bound(1), extra=gangs.bearable_hold)
     gangs.control_with_a_new_pod()
+
+
+@requirement("TXN-31")
+def test_request_of_zero_does_not_keep_a_pod_from_reclaiming(world: World, gangs: Gangs) -> None:
+    """Its queue holds every network card. That may be held against any pod, so a plain one goes first."""
+    gangs.add_node({world.gpu_resource: 6, NETWORK_CARD: 2})
+    borrowers = gangs.singles(6, name="other-queue", queue=gangs.add_queue("other"))
+    gangs.running(borrowers)
+    if not world.happens(gangs.singles(1, name="networked", limits={NETWORK_CARD: 2}).has_bound(1)):
+        world.unsupported("The target admits no pod that asks for another device than a GPU.")
+    if not world.happens(gangs.singles(1, name="plain").has_bound(1)):
+        world.unsupported("The target lets no queue reclaim that is above its share of any resource.")
+    gangs.eventually(gangs.singles(1, name="explicit", limits={world.gpu_resource: 1, NETWORK_CARD: 0}).has_bound(1))
 
 
 @requirement("TXN-17", outlasts=lambda target: target.timing.deadline)

@@ -46,3 +46,39 @@ def test_gang_takes_what_a_gang_above_its_minimum_can_spare(world: World, gangs:
         world.unsupported("The target binds no member beyond a gang's minimum.")
     gangs.running(elastic)
     gangs.eventually(gangs.submit(size=2, priority=HIGH).has_bound(2))
+
+
+@requirement("TXN-28")
+def test_pod_preempts_behind_work_of_another_queue_that_cannot(world: World, gangs: Gangs) -> None:
+    """Each queue has its share, and only this one has a victim."""
+    gangs.need("reclaim")
+    world.need_no_strict_queue()
+    gangs.add_room([2])
+    other = gangs.add_queue("other")
+    victim = gangs.singles(1, name="low-priority", priority=LOW)
+    gangs.running(victim, gangs.singles(1, name="settled", priority=HIGH, queue=other))
+    gangs.singles(1, name="stuck", priority=HIGH, queue=other)
+    gangs.let_it_try()
+    if world.holds(victim.has_evicted_member):
+        world.unsupported("The target preempts across queues, so the other queue's work does not wait.")
+    gangs.singles(1, name="preemptor", priority=HIGH)
+    gangs.eventually(victim.has_evicted_member)
+
+
+LACKS = {"cpu": ("cpu", "14", "4"), "memory": ("memory", "14Gi", "4Gi"), "pods": ("pods", "3", "")}
+"""A resource, how much of it a node has, and how much each pod asks for. Three pods fit."""
+
+
+@requirement("TXN-30", cases=LACKS)
+def test_pod_preempts_for_what_it_lacks_though_gpus_are_free(
+    world: World, gangs: Gangs, case: tuple[str, str, str]
+) -> None:
+    gangs.need_admission_by_binding()
+    resource, room, each = case
+    limits = {world.gpu_resource: "1"} | ({resource: each} if each else {})
+    gangs.add_node({resource: room})
+    world.priority_class(HIGH)
+    victims = gangs.singles(3, name="low-priority", priority=LOW, limits=limits)
+    gangs.running(victims)
+    preemptor = gangs.singles(1, name="preemptor", priority=HIGH, limits=limits)
+    gangs.eventually(victims.has_evicted_member & preemptor.has_bound(1))

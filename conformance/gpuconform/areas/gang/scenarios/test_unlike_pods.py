@@ -81,3 +81,44 @@ def test_change_of_a_node_wakes_a_waiting_pod(world: World, gangs: Gangs, case: 
         world.given(~pod.has_bound(1))
     gangs.objects.queues.update()
     world.eventually(pod.has_bound(1))
+
+
+BARS: dict[str, tuple[Outage, str]] = {
+    "cordon": (outages.cordoned, "node.kubernetes.io/unschedulable"),
+    "taint": (outages.tainted, outages.TAINT["key"]),
+}
+
+
+@requirement("GANG-47", cases=BARS)
+def test_toleration_that_is_added_wakes_a_waiting_pod(world: World, gangs: Gangs, case: tuple[Outage, str]) -> None:
+    """A pod that has it from the start shows that it opens the node at all."""
+    gangs.need_admission_by_binding()
+    barred, key = case
+    toleration = {"key": key, "operator": "Exists", "effect": "NoSchedule"}
+    [node] = gangs.add_room([2])
+    with barred(world, node):
+        world.settle()
+        tolerant = gangs.singles(
+            1, name="tolerant", patch={"spec": {"tolerations": [world.nodes.toleration, toleration]}}
+        )
+        if not world.happens(tolerant.has_bound(1)):
+            world.unsupported(f"The target binds no pod to such a node, even if it tolerates {key}.")
+        pod = gangs.singles(1)
+        gangs.let_it_try()
+        world.given(~pod.has_bound(1))
+        with world.if_allowed("to add a toleration to a pod"):
+            world.stage.patch(
+                pod.members[0], {"spec": {"tolerations": [*pod.members[0]["spec"]["tolerations"], toleration]}}
+            )
+        world.eventually(pod.has_bound(1))
+
+
+@requirement("GANG-48", cases={"used-up": 1, "not-listed": 0})
+def test_request_of_zero_needs_no_room(world: World, gangs: Gangs, case: int) -> None:
+    gangs.need_admission_by_binding()
+    device = "gpuconform.io/network-card"
+    node = gangs.add_node({device: case} if case else {})
+    if case:
+        world.plant(world.pod("holder", {device: case}), node)
+    world.settle()
+    world.eventually(gangs.singles(1, limits={world.gpu_resource: 1, device: 0}).has_bound(1))

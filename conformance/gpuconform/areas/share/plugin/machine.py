@@ -86,6 +86,10 @@ class Machine:
         self._note("nvml", text, cards=[asdict(card) for card in listed])
         self.node.show_cards(listed)
 
+    def withhold_events(self, card: int) -> None:
+        self._note("eventless", f"card {card} supports no events")
+        self.node.nvml.withhold_events(self.cards[card].uuid)
+
     def start_plugin_too_early(self, *, driver: bool) -> None:
         """Returns when the plugin has found no card, or no driver."""
         self.show()

@@ -113,3 +113,14 @@ def test_card_fails_after_a_kubelet_restart(plugin: Plugin) -> None:
     machine.expect_usable()
     plugin.raise_xid(1, OFF_THE_BUS)
     machine.expect(inventories.card_unhealthy(plugin.name, 1))
+
+
+@requirement("HAND-40", needs=SIMULATED)
+def test_card_without_events_is_offered(world: World, plugin: Plugin) -> None:
+    machine = Machine(plugin)
+    machine.withhold_events(0)
+    machine.start_plugin()
+    machine.expect_usable()
+    world.at_rest(plugin.offers_cards())
+    plugin.raise_xid(1, OFF_THE_BUS)
+    machine.expect(inventories.card_unhealthy(plugin.name, 1))

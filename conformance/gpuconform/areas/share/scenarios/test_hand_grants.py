@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gpuconform.areas.share.cards import GIB, NO_GPU, Ask
+from gpuconform.areas.share.cards import GIB, Ask
 from gpuconform.areas.share.plugin import handshakes, inventories
 from gpuconform.areas.share.plugin.fixture import ANY_CARDS, Flaw, Plugin
 from gpuconform.areas.share.plugin.nodes import WantedCards
@@ -127,7 +127,7 @@ def test_plugin_restarts_between_bind_and_allocate(world: World, plugin: Plugin)
 )
 def test_every_gpu_container_is_granted(world: World, plugin: Plugin, case: Shape) -> None:
     plugin.add_node(ANY_CARDS)
-    asks = [plugin.part(size, kind) if size else NO_GPU for size, kind in case]
+    asks = [plugin.part(size, kind) for size, kind in case]
     plugin.expect_served(plugin.deliver(*asks))
 
 

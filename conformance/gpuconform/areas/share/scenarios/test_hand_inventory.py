@@ -49,12 +49,12 @@ def test_critical_xid_takes_out_its_card(world: World, plugin: Plugin, case: int
     plugin.control(*pods, card=1 - case)
 
 
-@requirement("HAND-23", needs=["chosen-cards"])
-def test_application_xids_leave_the_card_healthy(world: World, plugin: Plugin) -> None:
+@requirement("HAND-23", cases={"31-43-45": (31, 43, 45), "13-68-109": (13, 68, 109)}, needs=["chosen-cards"])
+def test_application_xids_leave_the_card_healthy(world: World, plugin: Plugin, case: tuple[int, ...]) -> None:
     plugin.add_node()
     plugin.follow_health()
     with world.never(inventories.sound_card_unhealthy(plugin.name, [])):
-        for xid in (31, 43, 45):
+        for xid in case:
             plugin.raise_xid(0, xid)
     # Events arrive in order, so a plugin that has published this one has dealt with the three before it.
     with world.never(inventories.sound_card_unhealthy(plugin.name, [1])):

@@ -11,6 +11,8 @@ from gpuconform.areas.share.fixture import ARRIVALS, CardNode, Shares, are_bound
 from gpuconform.engine.world import World
 from gpuconform_fixtures.objects import merge_patch
 
+MOST_SLOTS = 20
+
 
 def only_the_free_cards_are_given(world: World, shares: Shares, node: CardNode, *, free: int) -> None:
     pods = shares.submit_each(*[10] * (free + 1))
@@ -49,7 +51,7 @@ def test_small_card_is_not_taken_for_a_large_one(world: World, shares: Shares) -
 def test_pod_with_a_plain_init_container_is_charged(world: World, shares: Shares) -> None:
     node = shares.add_node(16, 16)
     world.settle()
-    pods = [shares.submit(Ask(cards=0, kind="init"), 10) for _ in "ab"]
+    pods = [shares.submit(shares.ask(0, "init"), 10) for _ in "ab"]
     world.given(are_bound(pods) & checks.admitted_pods(uids(pods)))
     world.settle()
     pods = shares.submit_each(10, 10)
@@ -226,3 +228,18 @@ def test_share_waits_for_the_cpu_that_another_pod_holds(world: World, shares: Sh
         with world.never(is_bound(pod)):
             world.settle()
     shares.control_with_a_new_node(pod)
+
+
+@requirement("SHARE-54", cases={"one-container": 1, "two-containers": 2})
+def test_card_takes_no_more_containers_than_it_has_slots(world: World, shares: Shares, case: int) -> None:
+    """The second card is too small for any share. It is there so that the node's own count of slots is not reached."""
+    slots = shares.dialect.inventory.slots
+    if not (shares.dialect.lists_cards and 1 < slots <= MOST_SLOTS):
+        world.unsupported(f"The dialect's inventory gives a card no number of slots from 2 to {MOST_SLOTS}.")
+    shares.need_sharing(slots)
+    if case > 1:
+        shares.need("multi-container")
+    shares.add_node(2 * slots + 4, 1)
+    world.settle()
+    shares.started(*(shares.submit(*[2] * min(case, slots - taken)) for taken in range(0, slots, case)))
+    has_to_wait(world, shares, 2)

@@ -2,7 +2,7 @@
 
 from gpuconform import any_of, is_bound, requirement
 from gpuconform.areas.share import conditions as checks
-from gpuconform.areas.share.cards import NO_GPU
+from gpuconform.areas.share.cards import NO_GPU, Ask
 from gpuconform.areas.share.fixture import ARRIVALS, Shares, are_bound, are_decided, uids
 from gpuconform.engine.world import World
 from gpuconform_fixtures.objects import name_of, uid_of
@@ -32,6 +32,20 @@ def test_decision_names_a_card_of_the_node_and_the_amount(world: World, shares: 
     pods = shares.submit_each(13, 14, 15, 16)  # no two fit one card, so every card is named
     world.given(are_decided(pods))
     world.expect(~checks.flawed_decision(uids(pods)))
+
+
+@requirement("SHARE-03", cases={"three-quarters": 75, "whole": 100})
+def test_percentage_is_of_the_card_that_is_given(world: World, shares: Shares, case: int) -> None:
+    if not (shares.dialect.resources.percent and shares.section.memory):
+        world.unsupported("The target takes no request for a percentage of a card.")
+    shares.add_node(16, 8, 24)
+    world.settle()
+    pods = shares.submit_each(*[Ask(percent=case)] * 3)  # no two fit one card, so every card is named
+    with world.never(checks.flawed_decision(uids(pods))):
+        if not world.happens(are_decided(pods, 1)):
+            world.unsupported("The target binds no pod that asks for a percentage of a card.")
+        world.given(are_decided(pods))
+    shares.control_with_a_new_node()
 
 
 @requirement("SHARE-11")

@@ -5,12 +5,14 @@ A leak is judged by a pod that comes after the release. Whether one that waited 
 
 from collections.abc import Callable
 
-from gpuconform import is_bound, is_evicted, requirement
+from gpuconform import is_bound, is_evicted, is_gone, requirement
 from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import Ask
 from gpuconform.areas.share.fixture import Shares, are_bound, are_decided
 from gpuconform.engine.world import World
-from gpuconform_clusters.kinds import Obj
+from gpuconform_clusters.kinds import POD, Obj
+from gpuconform_fixtures.faults.rules import Request, Rule, writes
+from gpuconform_fixtures.objects import name_of
 
 Ending = Callable[[Shares, Obj], None]
 DELETIONS: dict[str, Ending] = {"graceful": Shares.remove, "forced": lambda shares, pod: shares.remove(pod, force=True)}
@@ -123,5 +125,23 @@ def test_deletion_that_a_broken_watch_missed_releases(world: World, shares: Shar
     world.settle()
     with world.breaking("pods"):
         shares.remove(holder)
+    world.settle()
+    world.eventually(is_bound(shares.submit(16)))
+
+
+@requirement("SHARE-55", proxy=True)
+def test_pod_that_is_deleted_as_it_is_placed_leaves_nothing_behind(world: World, shares: Shares) -> None:
+    """It goes while the scheduler's first write to it is on its way, be that its decision or its Binding."""
+    shares.add_node(16)
+    world.settle()
+    unsent = shares.pod(16, name="doomed")
+
+    def delete(_: Request) -> None:
+        if pod := world.stage.api.get(POD, name_of(unsent), world.namespace):
+            world.stage.delete(pod, grace=0)
+
+    rule = Rule(writes("pods", name=name_of(unsent), role="scheduler"), harmless=True, then=delete)
+    with world.failing(rule, "delete pod doomed as it is written to"):
+        world.given(is_gone(world.submit(unsent, wait=False)))
     world.settle()
     world.eventually(is_bound(shares.submit(16)))
