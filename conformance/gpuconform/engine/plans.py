@@ -83,6 +83,8 @@ class Planner(abc.ABC):
     makers: ClassVar[tuple[str, ...]] = ()
     """The verbs whose first argument names a new thing. That of any other verb names an earlier one."""
     sweeps: ClassVar[Sequence[Sweep]] = ()
+    turns: ClassVar[int] = 1
+    """How many of its plans `explore` runs for each of another planner's. More for one with more kinds of step."""
     restart_rule: ClassVar[str] = ""
     """If `--only` names no other of its requirements, each plan ends with `restart`, and only that judges progress."""
 

@@ -77,19 +77,20 @@ class Explorer:
         target, seed = self._session.target, self._session.options.seed
         sources = {planner: plans(target, planner, seed) for planner in self._planners}
         proxy = any(planner.has_proxy(target) for planner in self._planners)
-        for number in itertools.count(1):
-            if not (fresh := [plan for source in sources.values() if (plan := next(source, None))]):
-                return
+        turns = [each for n in range(max(each.turns for each in sources)) for each in sources if n < each.turns]
+        numbers = collections.Counter[type[Planner]]()
+        while fresh := [plan for planner in turns if (plan := next(sources[planner], None))]:
             for plan in fresh:
                 home = self._homes[plan.planner]
+                numbers[plan.planner] += 1
                 lacks_restart = home == plan.planner.restart_rule and plan.steps[-1] != do.restart()
                 steps = (*plan.steps, *[do.restart()] * lacks_restart)
-                yield Job(plan.of(steps), home, f"{plan.planner.name}-{number}", proxy)
+                yield Job(plan.of(steps), home, f"{plan.planner.name}-{numbers[plan.planner]}", proxy)
 
     def _search(self, pool: Pool) -> None:
         """Plans that end while a failure is being shrunk are looked at afterwards.
 
-        The time counts from when a worker and the first plan of each planner are ready, and those plans always run.
+        The time counts from when a worker is ready. At its end plans are cut off, but for the first of each planner.
         """
         jobs = self._jobs()
         first = list(itertools.islice(jobs, len(self._planners)))
@@ -101,7 +102,11 @@ class Explorer:
             undecided = sum(count for (_, verdict), count in self._counts.items() if verdict == Verdict.INCONCLUSIVE)
             return time.monotonic() < end and not (undecided == self._counts.total() >= 2 * len(self._planners))
 
-        for job, tries in pool.run(itertools.chain(first, itertools.takewhile(goes_on, jobs))):
+        def is_over() -> bool:
+            return time.monotonic() >= end and not first
+
+        for job, tries in pool.run(itertools.chain(tuple(first), itertools.takewhile(goes_on, jobs)), is_over):
+            first = [each for each in first if each is not job]
             verdict = Verdict.FAILED if any(each.findings for each in tries) else tries[-1].verdict
             self._counts[job.plan.planner, verdict] += 1
             if verdict in (Verdict.PASSED, Verdict.FAILED):
@@ -109,16 +114,16 @@ class Explorer:
                 played = len(session.entries(tries[-1], "step")) if verdict == Verdict.FAILED else None
                 self._covered[job.plan.planner].add(job.plan.of(job.plan.steps[:played]))
             if self._fresh(job, tries):
-                start = time.monotonic()
                 self._report_each(pool, job, tries)
                 if self._has_enough:
                     return
-                end += time.monotonic() - start
             else:
                 self._keep(job, tries, verdict, is_repeat=bool(session.news(job, tries)))
             if time.monotonic() - told > _NEWS_SECONDS:
                 told = time.monotonic()
                 session.terminal.say(f"{self._counts.total()} scenarios so far, {max(end - told, 0):.0f} s left")
+        if cut_off := len(pool.running):
+            session.terminal.say(f"The time is up. {cut_off} scenario(s) were cut off, and do not count.")
 
     @property
     def _has_enough(self) -> bool:

@@ -17,6 +17,8 @@ AT_A_WRITE = ("refuse", "conflict", "lose", "deny", *CHANGES)
 BLINDING = ("lag", "break")
 """Writes land, and news of the resource is kept back."""
 AT_ANY_TIME = ("kill", *BLINDING)
+STORM = "storm"
+"""Each write to each object is first refused, then meets a conflict, and then lands with its reply lost."""
 LISTEN = "none"
 """No fault. The writes are listed in the history."""
 FAULT = do.fault(LISTEN)
@@ -51,9 +53,10 @@ class Fault:
         concerns: Callable[[Request], bool],
         node_of: Callable[[Request], str],
     ) -> None:
-        if kind not in (*AT_A_WRITE, *AT_ANY_TIME, LISTEN) or (kind in AT_A_WRITE and not at) or nth < 1:
+        if kind not in ((*AT_A_WRITE, *AT_ANY_TIME) if at else (*AT_ANY_TIME, STORM)) + (LISTEN,) or nth < 1:
             raise ValueError(
-                f"a fault is one of {', '.join(AT_ANY_TIME)}, or with at='WRITE' also one of {', '.join(AT_A_WRITE)}"
+                f"a fault is {STORM} or one of {', '.join(AT_ANY_TIME)}. "
+                f"With at='WRITE', it is one of the latter or of {', '.join(AT_A_WRITE)}"
             )
         self.kind = kind
         self.hit: Request | None = None
@@ -72,6 +75,9 @@ class Fault:
         self._since = world.state.entry["seq"]
         if kind == LISTEN:
             self._stack.enter_context(world.proxy.applying(Rule(self._listen)))
+        elif kind == STORM:
+            for rule in self._storm():
+                self._stack.enter_context(world.proxy.applying(rule))
         elif at:
             self._stack.enter_context(world.proxy.applying(self._rule()))
         else:
@@ -79,7 +85,7 @@ class Fault:
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self._at) and self.hit is None
+        return (bool(self._at) or self.kind == STORM) and self.hit is None
 
     @property
     def has_struck(self) -> Condition:
@@ -120,6 +126,25 @@ class Fault:
         if self.kind in BLINDING:
             return Rule(self._matches, harmless=True, then=self._strike)
         return Rule(self._matches, _DENIED, times=None, then=self._strike)
+
+    def _storm(self) -> list[Rule]:
+        """The proxy takes the first rule that matches, and each matches a write once."""
+
+        def once() -> Callable[[Request], bool]:
+            taken: set[tuple[str, str, str]] = set()
+
+            def matches(request: Request) -> bool:
+                write = request.what, request.namespace, request.name
+                if self._left < 0 or write in taken or not self._concerns(request):
+                    return False
+                taken.add(write)
+                self.hit = self.hit or request
+                return True
+
+            return matches
+
+        answers = [(status, False) for status in _ONCE.values()] + [(0, True)]
+        return [Rule(once(), status, lands, times=None, then=self._strike) for status, lands in answers]
 
     def _matches(self, request: Request) -> bool:
         """Runs under the proxy's lock, so it takes no other."""

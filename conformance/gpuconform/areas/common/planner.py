@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from gpuconform.areas.common.faults import AT_ANY_TIME, CHANGES
+from gpuconform.areas.common.faults import AT_ANY_TIME, CHANGES, STORM
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Planner, Step, do
 
@@ -28,6 +28,8 @@ class NodePlanner(Planner):
         super().__init__(pick, target)
         self.nodes: list[str] = []
         self.most_nodes = 4
+        self.kinds_of_fault: list[str] = []
+        """Those that this plan may have."""
         self._serial = itertools.count(1)
 
     @classmethod
@@ -38,10 +40,12 @@ class NodePlanner(Planner):
     def write(self) -> list[Step]:
         steps = [*self.opening()]
         moves = [*self.usual_moves(), *(move for move in self.other_moves() if self.chance(40))]
-        faults = self.faults(self.target) if self.chance(65) and self.has_proxy(self.target) else []
+        self.kinds_of_fault = faults = (
+            self.faults(self.target) if self.chance(65) and self.has_proxy(self.target) else []
+        )
         for _ in range(self.number(2, 3)):
             steps.append(self.fault(faults) if faults and self.chance(60) else do.check())
-            steps += [self.pick(self.usual_moves())(), *(self.pick(moves)() for _ in range(self.number(0, 3)))]
+            steps += [self.pick(self.usual_moves())(), *(self.pick(moves)() for _ in range(self.number(1, 4)))]
         return [step for each in (*steps, *self.closing()) if each for step in _listed(each)]
 
     def number(self, least: int, most: int) -> int:
@@ -96,7 +100,7 @@ class NodePlanner(Planner):
 
     def fault(self, kinds: list[str]) -> Step:
         kind = self.pick([*kinds, *(each for each in kinds if each in AT_ANY_TIME)])
-        if kind in AT_ANY_TIME and self.has_faults_at_any_time and self.chance(50):
+        if kind == STORM or (kind in AT_ANY_TIME and self.has_faults_at_any_time and self.chance(50)):
             return Step("fault", (kind,))
         return Step("fault", (kind,), without_defaults(at=self.pick(self.writes()), nth=self.pick((0, 0, 2, 3))))
 

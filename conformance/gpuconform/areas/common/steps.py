@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
-from gpuconform.areas.common.faults import BLINDING, CHANGES, LISTEN, Fault
+from gpuconform.areas.common.faults import BLINDING, CHANGES, LISTEN, STORM, Fault
 from gpuconform.areas.common.outages import TAINT
 from gpuconform.engine.plans import RESTS, Step
 from gpuconform.engine.registry import requirements
@@ -229,6 +229,8 @@ class ClusterSteps(Steps):
         if fault.is_waiting:
             world.happens(fault.has_struck | all_of(*self._rules().values()), deadline=self._patience)
             world.happens(fault.has_struck, deadline=max(world.timing.quiet, self._turn / 2))
+        if fault.kind == STORM and fault.hit:  # time for its further tries
+            world.happens(all_of(*self._rules().values()), deadline=self._patience)
         if fault.disarm():
             world.given(fault.has_struck)
             if fault.kind in BLINDING:

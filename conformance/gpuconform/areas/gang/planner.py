@@ -56,6 +56,7 @@ class GangPlanner(PodPlanner):
     name, steps, fixture = "gangs", GangSteps, Gangs
     home, families = "GANG-03", ("GANG", "TXN")
     sweeps = _SWEEPS
+    turns = 2
     restart_rule = GangSteps.restart_rule
 
     def __init__(self, pick: Pick, target: Target) -> None:
@@ -119,8 +120,12 @@ class GangPlanner(PodPlanner):
         )
         return Step("pods", (name, count), keywords)
 
+    def urgent_pod(self) -> Step:
+        return do.pods(self.work("p"), priority=PRIORITIES[-1])
+
     def resize(self) -> Step:
-        return Step("resize", (self.pick(self.nodes), self.number(0, 7)))
+        """Mostly to a few, since a node that grows is much like a new one."""
+        return Step("resize", (self.pick(self.nodes), self.pick((0, 1, 1, 2, 3, 7))))
 
     def usual_moves(self) -> list[Move]:
         return [self.gang, self.gang, self.pods, self.end]

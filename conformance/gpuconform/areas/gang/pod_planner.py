@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpuconform.areas.common.planner import Made, Move, NodePlanner, without_defaults
+from gpuconform.areas.common.faults import STORM
+from gpuconform.areas.common.planner import BASIC_FAULTS, Made, Move, NodePlanner, without_defaults
 from gpuconform.areas.gang.work_steps import PRIORITIES
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Step, do
@@ -19,6 +20,11 @@ class PodPlanner(NodePlanner):
         self._gated: list[str] = []
         self._deleted: set[str] = set()
         self._states = [each for each in self.pod_states() if self.chance(15)]
+
+    @classmethod
+    def faults(cls, target: Target) -> list[str]:
+        """A storm stands for three faults at every write, so it comes up more often."""
+        return [*super().faults(target), *[STORM] * 3]
 
     @classmethod
     def kinds(cls, step: Step) -> set[str]:
@@ -102,9 +108,20 @@ class PodPlanner(NodePlanner):
         absence = self.pick((self.on_node("remove"), self.on_node("rejoin"), self.for_a_while("remove", "rejoin")))
         return [outage, absence]
 
+    def urgent_pod(self) -> Step:
+        raise NotImplementedError
+
+    def squeeze(self) -> list[Step]:
+        """The nodes are mostly full by now, so this is where a fault meets an eviction."""
+        if not self.kinds_of_fault:
+            return [do.check(), self.urgent_pod()]
+        at_the_eviction = do.fault(self.pick(BASIC_FAULTS), at="delete pods")
+        return [self.pick((do.fault(STORM), do.fault(STORM), at_the_eviction)), self.urgent_pod()]
+
     def closing(self) -> list[Step]:
         return [
             *(self.ungate() if self.chance(70) else ()),
             *[do.top_up(**without_defaults(alone=self.chance(60)))] * self.chance(85),
+            *(self.squeeze() if self.claims("preemption") and self.chance(30) else ()),
             *(self.restart() if self.chance(15) else ()),
         ]

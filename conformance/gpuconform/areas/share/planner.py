@@ -69,6 +69,9 @@ class SharePlanner(PodPlanner):
         )
         return Step("pods", (name, *sizes), keywords)
 
+    def urgent_pod(self) -> Step:
+        return do.pods(self.work("p"), self.number(1, 7), priority=PRIORITIES[-1])
+
     def whole(self) -> Step:
         return Step("whole", (self.work("w"), self.number(1, 2)), without_defaults(count=self.pick((0, 2))))
 
