@@ -1,8 +1,8 @@
-"""Schedulers that remember something false until they are restarted, and bugs that every generated scenario shows."""
+"""Programs that remember something false until they are restarted, and bugs that every generated scenario shows."""
 
 from dataclasses import replace
 
-from gpuconform_reference.claims import placement
+from gpuconform_reference.claims import health, placement
 from gpuconform_reference.fields import condition
 from gpuconform_reference.scheduler import admission, fitting, objects
 from gpuconform_reference.scheduler.gang_dialects import GangState
@@ -65,3 +65,9 @@ def compares_a_share_with_the_size_of_the_card(original, cluster, pod, node, fre
 @replaces(placement.has_room)
 def finds_room_on_every_node_that_has_a_free_unit(original, draft, claims, node):
     return original(draft, [replace(claim, count=1) for claim in claims[:1]], node)
+
+
+@mutant("SET-20", neighbour="NODE-02", cases=("deleted",))
+@replaces(health.is_usable)
+def knows_a_node_by_the_first_uid_of_its_name(original, draft, node, gpu_class):
+    return FIRST_UIDS.setdefault(node.name, node.uid) == node.uid and original(draft, node, gpu_class)

@@ -11,8 +11,9 @@ from gpuconform.engine.scenario import catalogue
 from mutants import general_claims
 from mutants.altered import altered_target
 
-SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims" and each.requirement.id != "SET-21"]
-"""But for the generated ones, which are about no one thing."""
+STEPS = ("SET-20", "SET-21")
+SCENARIOS = [each for each in catalogue() if each.requirement.area == "claims" and each.requirement.id not in STEPS]
+"""But for those of steps, which are about no one thing."""
 
 STILL_PASSES = {
     "HANGS": {

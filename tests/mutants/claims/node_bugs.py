@@ -105,6 +105,7 @@ def keeps_the_pin_on_a_down_node(original, draft, claims):
         original(draft, claims)
 
 
+@mutant("SET-20", neighbour="NODE-02", cases=("not-ready",))
 @mutant("NODE-08", neighbour="NODE-02")
 @replaces(health.is_usable)
 def never_takes_a_node_off_its_list_of_down_ones(original, draft, node, gpu_class):

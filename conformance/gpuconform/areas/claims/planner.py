@@ -18,7 +18,7 @@ _SWEEPS = (
         "SET-04",
         [
             *(do.node("n1", 2), do.claim("a"), do.claim("b"), do.vm("vm", "a", "b"), do.check()),
-            *(do.node("n2", 2), do.node("n3", 1), FAULT, do.remove("n1")),
+            *(do.node("n2", 2), do.node("n3", 1), FAULT, do.remove("n1"), do.restart()),
         ],
     ),
     Sweep(
@@ -26,7 +26,7 @@ _SWEEPS = (
         "SET-08",
         [
             *(do.node("n1", 2), do.claim("a"), do.claim("b"), do.vm("vm", "a", "b"), do.check()),
-            *(do.remove("n1"), FAULT, do.node("n2", 2), do.claim("c")),
+            *(do.remove("n1"), FAULT, do.node("n2", 2), do.claim("c"), do.restart()),
         ],
     ),
     Sweep(
@@ -46,6 +46,7 @@ class ClaimPlanner(NodePlanner):
     home, families = "SET-13", ("SET", "CAP", "ORD", "NODE", "ATT", "DEL", "GATE")
     makers = ("node", "claim", "vm")
     sweeps = _SWEEPS
+    restart_rule = ClaimSteps.restart_rule
 
     def __init__(self, pick: Pick, target: Target) -> None:
         super().__init__(pick, target)
@@ -76,7 +77,7 @@ class ClaimPlanner(NodePlanner):
 
     def closing(self) -> list[Step]:
         """An order that fits, which a controller that has stopped listening does not serve, and one that never can."""
-        return [do.check(), do.node("spare", 1), self.claim(1), self.claim(_LARGEST + 1)]
+        return [do.check(), do.node("spare", 1), self.claim(1), self.claim(_LARGEST + 1), *self.restart()]
 
     def claim(self, count: int = 0) -> Step:
         self._claims.append(self.new_name("c"))

@@ -66,6 +66,16 @@ def sets_of(view: View) -> list[list[Obj]]:
     return [[members[name] for name in sorted(names)] for names in dict.fromkeys(together.values())]
 
 
+def orders_of(view: View) -> list[Obj]:
+    """The users' claims that have never been placed."""
+    made = {name for vm in vms_of(view).values() for name in vm["templates"]}
+    return [
+        claim
+        for name, claim in claims_of(view).items()
+        if phase_of(claim) in ("", "Pending") and not (vmi_of(claim) or is_terminating(claim) or name in made)
+    ]
+
+
 def sets_at_rest(view: View) -> list[Obj]:
     """For a `rest` entry. A set is calm if nothing gives it a reason to move."""
     return [
@@ -81,9 +91,9 @@ def sets_at_rest(view: View) -> list[Obj]:
 def free_units(view: View, node: str) -> int:
     """A launcher pod counts only for what its VMI's claims do not cover."""
     here = [claim for claim in claims_of(view).values() if held_on(claim) == node]
-    used, launchers = _units(here), {vm.get("pod"): name for name, vm in vms_of(view).items()}
+    used, launchers = units(here), {vm.get("pod"): name for name, vm in vms_of(view).items()}
     for pod in view.pods_on(node):
-        covered = _units([claim for claim in here if vmi_of(claim) == launchers.get(uid_of(pod))])
+        covered = units([claim for claim in here if vmi_of(claim) == launchers.get(uid_of(pod))])
         used += max(requests_of(pod)[_resource(view)] // 1000 - covered, 0)
     return _size(view, view.get(NODE, node) or {}) - used
 
@@ -96,7 +106,7 @@ def _size(view: View, node: Obj) -> int:
     return int(allocatable_of(node).get(_resource(view), 0))
 
 
-def _units(claims: Sequence[Obj]) -> int:
+def units(claims: Sequence[Obj]) -> int:
     return sum(claim["spec"]["count"] for claim in claims)
 
 
@@ -125,7 +135,7 @@ def _fitting_node(view: View, claims: Sequence[Obj], more: int = 0) -> str:
     if any(status_of(claim).get("rejectedNodes") for claim in claims):
         return ""
     for name in map(name_of, view.all(NODE)):
-        needed = more + _units([claim for claim in claims if held_on(claim) != name])
+        needed = more + units([claim for claim in claims if held_on(claim) != name])
         if _is_usable(view, name) and needed <= free_units(view, name):
             return name
     return ""
@@ -156,10 +166,8 @@ def owed(view: View) -> Iterator[Owed]:
         if rule := _owed_to_set(view, members):
             node = _fitting_node(view, members)
             yield rule, _told(members) + (node and f", and {node} has room for the set"), members
-    made = {name for vm in vms_of(view).values() for name in vm["templates"]}
-    for name, claim in claims_of(view).items():
-        is_order = phase_of(claim) in ("", "Pending") and not (vmi_of(claim) or is_terminating(claim) or name in made)
-        if is_order and (node := _fitting_node(view, [claim])):
+    for claim in orders_of(view):
+        if node := _fitting_node(view, [claim]):
             yield "ORD-01", f"{_told([claim])}, and {node} has room for it", [claim]
     for vm in vms_of(view).values():
         yield from _owed_to_vm(view, vm)
@@ -175,7 +183,7 @@ def _owed_to_set(view: View, members: list[Obj]) -> str:
     if len(nodes) < len(names) or not all(map(_is_up, nodes)):
         return "NODE-02"
     held = [claim for claim in claims_of(view).values() if not is_terminating(claim)]
-    if any(_units([each for each in held if held_on(each) == name_of(node)]) > _size(view, node) for node in nodes):
+    if any(units([each for each in held if held_on(each) == name_of(node)]) > _size(view, node) for node in nodes):
         return "NODE-03"
     if any(map(_is_tainted, nodes)) or not _fitting_node(view, members):
         return ""
@@ -288,7 +296,7 @@ def lost_set_is_rebound_only_where_it_fits(view: View, change: Change) -> Seen |
     if not (others and node and all(map(_is_lost, [change.old or {}, *others])) and view.node_views(node)):
         return None
     staying = [each for each in claims_of(view).values() if held_on(each) == node and not is_terminating(each)]
-    if _units(staying + others) <= max(_size(view, each) for each in view.node_views(node)):
+    if units(staying + others) <= max(_size(view, each) for each in view.node_views(node)):
         return None
     return seen(True, f"{_told(members)}, though the whole set does not fit {node}", node, *members)
 

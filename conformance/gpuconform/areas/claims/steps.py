@@ -6,8 +6,9 @@ from gpuconform.areas.claims import step_rules
 from gpuconform.areas.claims.conditions import held_on, vmi_of
 from gpuconform.areas.claims.fixture import IDLE_RECHECK, Claims
 from gpuconform.areas.claims.objects import Claim, Start, Template, Vm
+from gpuconform.areas.claims.restart import ClaimRestartSteps
 from gpuconform.areas.common.faults import Fault
-from gpuconform.areas.common.steps import ClusterSteps, step
+from gpuconform.areas.common.steps import step
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.api import ignoring
@@ -15,9 +16,10 @@ from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import is_terminating, name_of, phase_of, uid_of
 
 
-class ClaimSteps(ClusterSteps):
+class ClaimSteps(ClaimRestartSteps):
     area = "claims"
     role = "controller"
+    restart_rule = "SET-20"
     expected = step_rules.EXPECTED
 
     def __init__(self, world: World) -> None:

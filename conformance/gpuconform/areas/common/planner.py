@@ -11,6 +11,7 @@ from typing import Any
 from gpuconform.areas.common.faults import AT_ANY_TIME, CHANGES, STORM
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Planner, Step, do
+from gpuconform.engine.registry import requirements
 
 Made = Step | list[Step] | None
 Move = Callable[[], Made]
@@ -74,6 +75,11 @@ class NodePlanner(Planner):
             return [Step(verb, (node,)), do.check(), Step(undoing, (node,))]
 
         return move
+
+    def restart(self) -> list[Step]:
+        """Now and then, where the target claims that it changes nothing."""
+        is_claimed = not self.target.why_unsupported(requirements()[self.restart_rule])
+        return [do.restart()] * (self.chance(15) and is_claimed and self.has_proxy(self.target))
 
     def opening(self) -> list[Made]:
         return [self.node() for _ in range(self.pick((1, 1, 2, 2, 3)))]

@@ -7,7 +7,6 @@ from gpuconform.areas.common.planner import BASIC_FAULTS, Made, Move, NodePlanne
 from gpuconform.areas.gang.work_steps import PRIORITIES
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Step, do
-from gpuconform.engine.registry import requirements
 
 
 class PodPlanner(NodePlanner):
@@ -91,10 +90,6 @@ class PodPlanner(NodePlanner):
     def ungate(self) -> list[Step]:
         return [do.check(), do.ungate(self._gated.pop(0))] if self._gated else []
 
-    def restart(self) -> list[Step]:
-        is_claimed = not self.target.why_unsupported(requirements()[self.restart_rule])
-        return [do.restart()] * (is_claimed and self.has_proxy(self.target))
-
     def opening(self) -> list[Made]:
         return [*super().opening(), *(self.pick(self.usual_moves()[:-1])() for _ in range(self.number(0, 2)))]
 
@@ -123,5 +118,5 @@ class PodPlanner(NodePlanner):
             *(self.ungate() if self.chance(70) else ()),
             *[do.top_up(**without_defaults(alone=self.chance(60)))] * self.chance(85),
             *(self.squeeze() if self.claims("preemption") and self.chance(30) else ()),
-            *(self.restart() if self.chance(15) else ()),
+            *self.restart(),
         ]

@@ -8,7 +8,7 @@ from gpuconform.areas.common.outages import NOT_READY
 from gpuconform.areas.common.probes import SchedulerProbes
 from gpuconform.areas.common.steps import step
 from gpuconform.areas.gang import progress
-from gpuconform.areas.gang.restart import RestartSteps
+from gpuconform.areas.gang.restart import WorkRestartSteps
 from gpuconform.areas.gang.table import GangTiming
 from gpuconform.areas.gang.work import works_of
 from gpuconform.areas.gang.work_steps import PRIORITIES
@@ -21,7 +21,7 @@ from gpuconform_fixtures.placement import may_be_scheduled
 FILLER_PRIORITY = 90
 
 
-class PodSteps(RestartSteps):
+class PodSteps(WorkRestartSteps):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         devices = {id_: what for each in accountings(world.state) for id_, what in each.progress_rules.items()}
