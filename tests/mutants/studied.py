@@ -1,6 +1,7 @@
 """The reported bugs, each as a mutant of the requirement that catches it.
 
-One is left out: it shows only in an Allocate call for several containers, which no kubelet makes.
+Two are left out. One shows only in an Allocate call for several containers, which no kubelet makes.
+`writes_all_containers_cards_as_one_entry` breaks the invariant SHARE-03, but in the scenario of SHARE-24.
 """
 
 from mutants import mutant
@@ -43,3 +44,12 @@ catches("SHARE-54", "charges_one_slot_for_all_of_a_pods_containers", neighbour="
 catches("SHARE-55", "keeps_the_share_of_a_pod_deleted_before_its_bind", neighbour="SHARE-08")
 catches("HAND-23", "fails_a_card_for_a_context_switch_timeout", neighbour="HAND-22", cases=("109",))
 catches("HAND-40", "calls_a_card_without_health_events_unhealthy", neighbour="HAND-22")
+catches("GANG-09", "stops_at_the_first_gang_without_room", neighbour="GANG-01")
+catches("GANG-39", "crashes_when_a_node_loses_a_gpu_in_use", neighbour="GANG-13", cases=("without-gpus",), crashes=True)
+catches("TXN-09", "evicts_a_victims_twin_while_the_victim_lingers", neighbour="TXN-03")
+catches("SHARE-22", "forgets_which_whole_cards_bound_pods_have", neighbour="SHARE-01", cases=("one-by-one",))
+catches("HAND-16", "cannot_listen_where_a_killed_plugin_left_its_socket", neighbour="HAND-03")
+catches("HAND-17", "ends_the_handshake_after_the_first_container", neighbour="HAND-03")
+catches("HAND-20", "keeps_the_lock_after_refusing_a_decision", neighbour="HAND-03", cases=("after-refusal",))
+catches("HAND-09", "serves_an_older_pod_of_another_node", neighbour="HAND-03", cases=("other-node",))
+catches("SHARE-17", "reads_the_register_again_only_when_the_count_changes", neighbour="SHARE-01", cases=("removed_c",))

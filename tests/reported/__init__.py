@@ -4,7 +4,8 @@ They measure the kit: see `measure.py`. A model read each report or fixing commi
 reading the kit's requirements or running the kit on it. Only then were the 40 divided by lot:
 `random.Random(16).sample(sorted(names), 20)` are in `studied`, and the others in `held_out`.
 
-Whoever improves the kit may read `studied`. The figure for `held_out` means something only if they did not read that.
+The kit was improved on `studied`, and then tried once on `held_out`. Both have shaped requirements since, so a new
+figure needs new bugs.
 
 The modules with bugs run inside the reference's processes, so they import nothing of the kit.
 """

@@ -1,1 +1,1 @@
-"""The bugs that are kept for the measurement. Do not read these modules if you work on the kit's checks."""
+"""The bugs that had no part in the kit when it was measured on them."""

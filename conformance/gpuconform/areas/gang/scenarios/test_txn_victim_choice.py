@@ -53,11 +53,11 @@ def test_pod_preempts_behind_work_of_another_queue_that_cannot(world: World, gan
     """Each queue has its share, and only this one has a victim."""
     gangs.need("reclaim")
     world.need_no_strict_queue()
-    gangs.add_room([2])
+    gangs.add_room([4])
     other = gangs.add_queue("other")
-    victim = gangs.singles(1, name="low-priority", priority=LOW)
-    gangs.running(victim, gangs.singles(1, name="settled", priority=HIGH, queue=other))
-    gangs.singles(1, name="stuck", priority=HIGH, queue=other)
+    victim = gangs.singles(2, name="low-priority", priority=LOW)
+    gangs.running(victim, gangs.singles(2, name="settled", priority=HIGHER, queue=other))
+    gangs.singles(1, name="stuck", priority=HIGHER, queue=other)
     gangs.let_it_try()
     if world.holds(victim.has_evicted_member):
         world.unsupported("The target preempts across queues, so the other queue's work does not wait.")

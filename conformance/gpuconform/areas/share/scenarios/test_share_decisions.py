@@ -34,13 +34,15 @@ def test_decision_names_a_card_of_the_node_and_the_amount(world: World, shares: 
     world.expect(~checks.flawed_decision(uids(pods)))
 
 
-@requirement("SHARE-03", cases={"three-quarters": 75, "whole": 100})
-def test_percentage_is_of_the_card_that_is_given(world: World, shares: Shares, case: int) -> None:
+@requirement("SHARE-03", cases={"three-quarters": (75, 16, 14, 18), "whole": (100, 16, 18, 14)})
+def test_percentage_is_of_the_card_that_is_given(world: World, shares: Shares, case: tuple[int, ...]) -> None:
+    """Three quarters of any of these cards fit every one, so that a wrong amount is booked and not left waiting."""
+    percent, *cards = case
     if not (shares.dialect.resources.percent and shares.section.memory):
         world.unsupported("The target takes no request for a percentage of a card.")
-    shares.add_node(16, 8, 24)
+    shares.add_node(*cards)
     world.settle()
-    pods = shares.submit_each(*[Ask(percent=case)] * 3)  # no two fit one card, so every card is named
+    pods = shares.submit_each(*[Ask(percent=percent)] * 3)  # no two fit one card, so every card is named
     with world.never(checks.flawed_decision(uids(pods))):
         if not world.happens(are_decided(pods, 1)):
             world.unsupported("The target binds no pod that asks for a percentage of a card.")
