@@ -82,7 +82,7 @@ MANIFESTS = {
     "helm-template": ("{{- if .Values.a }}\n" + OBJECT, "Helm template"),
     "tag": (OBJECT + "data: !!python/name:os.getcwd ''", "m.yaml: line 4: bad YAML"),
     "no-object": ("just words", "m.yaml: document 1: is not a Kubernetes object"),
-    "no-kind": (OBJECT + "---\napiVersion: v1", "m.yaml: document 2: kind: is missing"),
+    "no-kind": (OBJECT + "---\napiVersion: v1", "m.yaml: document 2: is not a Kubernetes object"),
     "size": ("#" * (17 << 20), "larger than the limit of 16 MiB"),
     "nesting": ("[" * 5000 + "]" * 5000, "nested deeper than the limit of 100"),
     "aliases": (OBJECT + LAUGHS, "limit of 1,000,000 values once aliases are expanded"),

@@ -45,7 +45,9 @@ def test_report_and_histories_of_format_1_open_and_are_judged_as_they_were():
     assert [each.requirement for each in failures] == ["TXN-16", "SHARE-04", "SET-03"]
     for result in failures:
         _, outcome = judge_file(V1 / "report" / result.history, installed_areas())
-        assert result.message in [each.message for each in outcome.findings if each.requirement == result.requirement]
+        facts = {"requirement", "kind", "seq", "about"}
+        found = [each.model_dump(include=facts) for each in outcome.findings]
+        assert result.finding.model_dump(include=facts) in found
 
 
 @pytest.mark.parametrize("way", SAVED)

@@ -57,7 +57,7 @@ def test_a_bind_is_a_violation_even_if_the_pod_goes_and_the_cluster_stalls(story
     story.remove(story.bind(pod, "n1"))
     story.close(check, stalled=9)
     assert story.verdict == "failed"
-    assert story.judge.outcome().message == "Pod a was bound to n1."
+    assert story.judge.outcome().message == "Expected that pod a is not bound, but pod a was bound to n1."
 
 
 @pytest.mark.parametrize(("moment", "verdict"), [(9, "failed"), (0.55, "passed")])
@@ -180,7 +180,8 @@ class TestNodeInvariant:
 class TestSavedHistory:
     @pytest.fixture
     def path(self, tmp_path):
-        journal, pod = Journal(tmp_path / "h.jsonl"), {"metadata": {"name": "a", "uid": "u"}, "spec": {"nodeName": "n"}}
+        journal = Journal(tmp_path / "h.jsonl")
+        pod = {"metadata": {"name": "a", "uid": "u"}, "spec": {"nodeName": "n", "containers": []}}
         journal.note("header", schema=1, requirement="GANG-01")
         journal.note("object", kind="pods", event="ADDED", object=pod)
         journal.note("open", check=0, mode="eventually", condition=vars(is_bound(pod)))

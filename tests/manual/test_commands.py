@@ -60,7 +60,7 @@ def needs_outside_program(arguments):
 
 
 def shorter(words, arguments):
-    if words[1] not in ("run", "--pyargs") or arguments.scenarios:
+    if words[1] not in ("run", "--pyargs") or arguments.scenarios or "--failed" in words:
         return SHORTER.get(words[1], [])
     chosen = select(arguments.gpuconform_only, requirements())
     return [f"--only={chosen[0]}"] if len(chosen) > 2 else []

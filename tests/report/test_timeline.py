@@ -62,7 +62,7 @@ def test_evidence_keeps_the_fault_and_drops_chatter(failure):
     result, history = failure("TXN-16")
     lines = writes_before(result.finding, history, installed_areas())
     assert any("fault on: " in line and "gang1-2" in line for line in lines)
-    assert any(line.endswith("Pod gang1-0, gang1-1, gang1-2 created with nvidia.com/gpu=1") for line in lines)
+    assert any(line.endswith("Pod gang1-0, gang1-1, gang1-2, gang1-3 created with nvidia.com/gpu=1") for line in lines)
     assert not any("Running" in line for line in lines)
     timed = [line for line in lines if "other entries" not in line]
     assert timed == sorted(timed, key=lambda line: float(line.split()[0]))
