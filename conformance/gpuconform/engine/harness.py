@@ -57,6 +57,7 @@ class Harness(contextlib.ExitStack):
         self.prepared_at = time.monotonic()
         self._serial = itertools.count()
         self._needs_restart = False
+        self._harmed: set[str] = set()
         patch = target.file.patch
         patches = {"Node": patch.node, "Pod": patch.pod, "Namespace": patch.namespace}
         self._context = WorkerContext(cluster, Recorder(cluster.api), self.id, patches, target.timing.kit, needs.owns)
@@ -99,7 +100,12 @@ class Harness(contextlib.ExitStack):
         if self._needs_restart or self.implementation.crashed():
             self.is_serving = False
             self.implementation.restart()
+        else:
+            for role in self._harmed:
+                self.is_serving = False
+                self.implementation.stop_role(role)
         self._needs_restart = False
+        self._harmed.clear()
         self.implementation.start()
 
     def remove_what_is_left_standing(self) -> None:
@@ -113,6 +119,10 @@ class Harness(contextlib.ExitStack):
     def _run_controllers(self, further: Collection[str]) -> None:
         self.cluster.run_controllers({*self.target.file.cluster.controllers, *self.needs.controllers, *further})
 
-    def require_restart(self) -> None:
-        """The implementation is restarted before the next scenario."""
-        self._needs_restart = True
+    def require_restart(self, role: str = "") -> None:
+        """The implementation is restarted before the next scenario: only this role, where the kit starts it."""
+        programs = self.implementation.programs if isinstance(self.implementation, Processes) else ()
+        if any(each.role == role for each in programs):
+            self._harmed.add(role)
+        else:
+            self._needs_restart = True

@@ -27,8 +27,8 @@ def run_job(runner: ScenarioRunner, job: Job) -> list[Attempt]:
     suspicions: list[bool] = []
 
     def steps(world: World) -> None:
-        if _may_leave_harm(job.plan, world):
-            world.harness.require_restart()  # harm that shows only later must not be blamed on the next plan
+        if _may_leave_harm(job.plan, world):  # harm that shows only later must not be blamed on the next plan
+            world.harness.require_restart(job.plan.planner.fixture.role)
         do = job.plan.planner.steps(world)
         do.is_hasty = not (job.short_deadline or any(suspicions))
         with do:
