@@ -91,7 +91,7 @@ class AttachedCluster(LocalCluster):
         record = _record_of(self._target)
         if lock := _taken(record.with_suffix(".lock"), 0):
             lock.release()
-            raise StartError(f"--attach: no cluster is up for this target. In another terminal, run: {self._up}")
+            raise StartError(f"--attach: no cluster is up for this target file. In another terminal, run: {self._up}")
         if not record.exists():
             raise StartError("--attach: `gpuconform up` is still starting. Wait until it has printed the commands.")
         facts = orjson.loads(record.read_bytes())

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 import socket
 import ssl
@@ -61,9 +62,14 @@ def why_not_startable(program: Program, folder: Path) -> str:
     name, search = filled(first), filled(program.env.get("PATH", "")) or environment.search_path()
     places = [folder / name] if "/" in name else [folder / each / name for each in search.split(os.pathsep)]
     if supplied or any(each.is_file() and os.access(each, os.X_OK) for each in places):
-        return ""
-    if any(map(os.path.exists, places)):
+        script = program.command[1] if first == "{python}" and program.command[1:] else ""
+        if not re.fullmatch(r"[^-{$][^{$]*", script) or (folder / script).exists():
+            return ""
+        first, cause = script, "No such file or directory. Put it there"
+    elif any(map(os.path.exists, places)):
         cause = "Permission denied. It has to be a file that may be executed"
+    elif " " in name:
+        cause = "No such program. Give each argument as a string of its own"
     else:
         cause = "No such file or directory. Build it" if "/" in name else "No such file on PATH. Install it"
     return f"{program.name} could not be started: {first}: {cause}, or mend its `command` (in {folder})"

@@ -12,6 +12,7 @@ from gpuconform.areas.gang.gang import Gang
 from gpuconform.areas.share.fixture import CardNode, Shares
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.engine.world import World
+from gpuconform.steps import ClaimSteps, GangSteps, PluginSteps, ShareSteps
 from gpuconform_fixtures.kubelet import Kubelet
 from gpuconform_fixtures.nodes import Nodes
 from gpuconform_fixtures.stage import Stage
@@ -46,6 +47,14 @@ PUBLIC = {
         """add_node name last_card part place create decide bind submit remove raise_xid answered granted
         only_own_cards acknowledged failed_visibly unlocked expect_served control""",
     ),
+    "`GangSteps`": (
+        GangSteps,
+        """node gang pods end replace again namesake ungate linger top_up resize cordon taint reopen down up
+        remove rejoin check fault restart""",
+    ),
+    "`ShareSteps`": (ShareSteps, "node pods gang whole sick"),
+    "`ClaimSteps`": (ClaimSteps, "node claim delete vm start stop resize down up"),
+    "`PluginSteps`": (PluginSteps, "node pod stray end check fault"),
 }
 
 
@@ -73,7 +82,7 @@ def row(cls, name):
         bare = [each.replace(annotation=each.empty) for each in list(signature.parameters.values())[1:]]
         call += str(signature.replace(parameters=bare, return_annotation=signature.empty))
         call = re.sub(r"=WantedCards\(.*?\)(?=\)$)", "=two cards", call).replace("'", '"')
-        call = f"with {call}:" if hasattr(member, "__wrapped__") else call
+        call = f"with {call}:" if inspect.isgeneratorfunction(inspect.unwrap(member)) else call
     return f"| `{call}` | {' '.join(text.split())} |"
 
 

@@ -43,7 +43,7 @@ def test_the_chart_shows_what_followed_what():
     gangs, steps = planners()["gangs"], (do.node("n", 1), do.pods("p", gated=1), do.check(), do.end("p", "fail"))
     covered, possible = Coverage([Plan(gangs, steps[:2])]), Coverage([Plan(gangs, steps * 2)])
     assert covered.share_of(possible) == "3 of 4 kinds of step, and 4 of 16 pairs of them"
-    missing, _, _, *rows = covered.chart(possible)
+    missing, _, _, _, *rows = covered.chart(possible)
     assert missing == "Never ran: end:fail."
     assert rows == [" 1 gated=     1 ..#", " 2 node       1 #.#", " 3 pods       1 #.."]
 

@@ -134,5 +134,5 @@ class Options:
 
     def heading(self, name: str, workers: int) -> str:
         source = "" if self.target == name else f" ({self.target})"
-        cluster = "cluster that is up" if self.attach else f"{self.cluster} cluster"
+        cluster = "cluster of `up`" if self.attach else f"{self.cluster} cluster"
         return f"Testing {name}{source} on the {cluster}, with {workers} worker(s)."

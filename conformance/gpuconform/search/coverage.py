@@ -47,9 +47,10 @@ class Coverage:
             yield f"Never ran: {', '.join(missing)}."
         if not kinds:
             return
+        yield "Columns are numbered as the rows. `#`: that kind came later in a scenario. `.`: it could have."
         width, numbers = max(map(len, kinds)), range(1, len(kinds) + 1)
         yield f"{'':{width + 10}}{''.join(str(n // 10) if n % 10 == 0 else ' ' for n in numbers)}".rstrip()
-        yield f"   {'kind':{width}} steps {''.join(str(n % 10) for n in numbers)}  # followed it, . could have"
+        yield f"   {'kind':{width}} steps {''.join(str(n % 10) for n in numbers)}"
         for number, first in zip(numbers, kinds, strict=True):
             marks = (
                 "#" if (first, then) in self.pairs else ". "[(first, then) not in possible.pairs] for then in kinds

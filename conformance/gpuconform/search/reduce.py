@@ -14,6 +14,7 @@ from gpuconform.search.shrink import Shrinker
 
 _LEAST_TRIES = 20
 """However slow the machine is."""
+_TRIES_BETWEEN_NEWS = 5
 Failure = tuple[Plan, list[Attempt], Finding]
 
 
@@ -25,7 +26,9 @@ class Reducer:
         self._serial = itertools.count(1)
 
     def smallest(self, pool: Pool, job: Job, plan: Plan, finding: Finding) -> Failure | None:
-        return self._confirmed(pool, self._shrunk(pool, job, plan, finding), finding)
+        failing = self._shrunk(pool, job, plan, finding)
+        self._session.terminal.say(f"Running it again with {len(failing[-1].steps)} steps, at the full deadline.")
+        return self._confirmed(pool, failing, finding)
 
     def _shrunk(self, pool: Pool, job: Job, plan: Plan, finding: Finding) -> list[Plan]:
         shrinker, end, started = Shrinker(plan), time.monotonic() + self._seconds, itertools.count()
@@ -35,11 +38,13 @@ class Reducer:
                 name = f"{job.name}.cut{next(self._serial)}"
                 yield Job(candidate, self._session.owner(plan, finding), name, job.proxy, short_deadline=True)
 
-        known = 0
+        known, ended = 0, itertools.count(1)
         while known < (known := len(shrinker.failing)):
             for cut, tries in pool.run(candidates()):
                 shrinker.learn(cut.plan, self.ran(cut.plan, tries, finding))
                 self._session.forget(tries)
+                if (tried := next(ended)) % _TRIES_BETWEEN_NEWS == 0:
+                    self._session.terminal.say(f"{len(shrinker.failing[-1].steps)} steps are left after {tried} tries.")
         return shrinker.failing
 
     def _confirmed(self, pool: Pool, failing: list[Plan], finding: Finding) -> Failure | None:

@@ -65,3 +65,15 @@ def test_a_run_starts_no_cluster_for_a_missing_program(cli, tmp_path):
     done = cli("run", write_target(tmp_path, command=["bin/absent"]), "--only=GANG-01")
     assert (done.returncode, "bin/absent: No such file" in done.stdout) == (3, True)
     assert list(tmp_path.rglob("*.log")) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        (["{python}", "schedular.py"], "schedular.py: No such file or directory"),
+        (["python3 scheduler.py --verbose"], "Give each argument as a string of its own"),
+    ],
+)
+def test_a_command_that_cannot_work_is_a_finding(quick_cli, tmp_path, command, told):
+    (found,) = problems(quick_cli("doctor", write_target(tmp_path, command=command)))
+    assert told in found

@@ -11,7 +11,7 @@ from gpuconform.areas.common import pods
 from gpuconform.judge.conditions import Condition, all_of, any_of
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures import kubevirt
-from gpuconform_fixtures.objects import name_of, uid_of
+from gpuconform_fixtures.objects import name_of, one_of, uid_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Members:
         return [check(claim.namespace, claim.name, *arguments) for claim in self.members]
 
     def is_in_phase(self, phase: str) -> Condition:
-        return all_of(*self._each(checks.in_phase, phase))
+        return all_of(*self._each(checks.in_phase, one_of(phase, "Pending", "Bound", "Attached", "Lost")))
 
     @property
     def is_lost(self) -> Condition:

@@ -17,6 +17,8 @@ from gpuconform_fixtures.objects import is_terminating, name_of, phase_of, uid_o
 
 
 class ClaimSteps(ClaimRestartSteps):
+    """For a claim controller. It also has `check`, `fault`, `restart` and the steps that cordon and remove nodes."""
+
     area = "claims"
     role = "controller"
     restart_rule = "SET-20"
@@ -33,11 +35,13 @@ class ClaimSteps(ClaimRestartSteps):
 
     @step
     def node(self, name: str, units: int) -> None:
+        """With so many units of the one class."""
         self._sizes[name] = units
         self._nodes[name] = self._fixture.node(units, name=self._take(name))
 
     @step
     def resize(self, node: str, units: int) -> None:
+        """The node has so many units from now on."""
         self._change(node, lambda obj: self._fixture.resize(obj, units))
 
     @step
@@ -47,6 +51,7 @@ class ClaimSteps(ClaimRestartSteps):
 
     @step
     def up(self, node: str) -> None:
+        """The node is Ready again."""
         self._change(node, lambda obj: self.world.nodes.set_ready(obj, True))
 
     @step

@@ -3,7 +3,7 @@
 from gpuconform.judge.conditions import Condition, Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import condition_of, name_of, node_of, phase_of, uid_of
+from gpuconform_fixtures.objects import condition_of, name_of, node_of, one_of, phase_of, uid_of
 
 
 def whereabouts(view: View, pod: Obj | None) -> str:
@@ -52,6 +52,8 @@ def is_bound(pod: Obj, node: Obj | None = None) -> Condition:
 
 
 def is_in_phase(obj: Obj, phase: str) -> Condition:
+    if obj.get("kind") == "Pod":
+        one_of(phase, "Pending", "Running", "Succeeded", "Failed", "Unknown")
     return in_phase(uid_of(obj), name_of(obj), phase)
 
 

@@ -130,10 +130,12 @@ class ClusterSteps(Steps):
 
     @step
     def cordon(self, node: str) -> None:
+        """Until `reopen`."""
         self._change(node, self.world.nodes.cordon)
 
     @step
     def taint(self, node: str) -> None:
+        """With a taint that no pod tolerates, until `reopen`."""
         self._change(node, lambda obj: self.world.nodes.set_taints(obj, self._tainted(node, TAINT, True)))
 
     @step
@@ -146,6 +148,7 @@ class ClusterSteps(Steps):
 
     @step
     def remove(self, node: str) -> None:
+        """The node is deleted."""
         self._change(node, lambda _: self.world.nodes.delete(self._nodes.pop(node)))
 
     @step

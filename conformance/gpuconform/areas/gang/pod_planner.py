@@ -28,7 +28,7 @@ class PodPlanner(NodePlanner):
     @classmethod
     def kinds(cls, step: Step) -> set[str]:
         kinds = super().kinds(step) - {"share="}
-        return {f"end:{step.args[1]}" if each == "end" and step.args[1:] else each for each in kinds}
+        return {f"end:{(*step.args, 'delete')[1]}" if each == "end" else each for each in kinds}
 
     @classmethod
     def simpler(cls, step: Step) -> Iterator[Step]:

@@ -43,6 +43,7 @@ class PodSteps(WorkRestartSteps):
 
     @step
     def up(self, node: str) -> None:
+        """The node is Ready again."""
         if obj := self._nodes.get(node):
             self._announce_change("nodes")
             self.world.nodes.set_ready(obj, True)

@@ -38,6 +38,8 @@ class Traits(TypedDict, total=False):
 
 
 class GangSteps(PodSteps):
+    """From `gpuconform.steps`: `with GangSteps(world) as do:`. Names are short, of lower-case letters and digits."""
+
     area = "gang"
     restart_rule, refusal_rule = "GANG-50", "TXN-19"
 
@@ -55,6 +57,7 @@ class GangSteps(PodSteps):
 
     @step
     def resize(self, node: str, gpus: int) -> None:
+        """The node has so many GPUs from now on."""
         self._change(node, lambda obj: self.world.nodes.set_resources(obj, {self.world.gpu_resource: gpus}))
 
     @step

@@ -15,7 +15,7 @@ from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
 from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.kinds import POD, Obj
-from gpuconform_fixtures.objects import merge_patch, name_of, node_of
+from gpuconform_fixtures.objects import merge_patch, name_of, node_of, one_of
 
 PRIORITIES = (10, 40, 70)
 """Below 100, from where some schedulers treat a pod as not preemptible."""
@@ -71,7 +71,7 @@ class WorkSteps(ClusterSteps):
     @step
     def end(self, work: str, how: str = "delete", *, pods: int = 0) -> None:
         """`delete` or `force` all of its pods, or only so many. Those that are bound can also `succeed` or `fail`."""
-        submission, phase = self._submissions[work], _ENDINGS[how]
+        submission, phase = self._submissions[work], _ENDINGS[one_of(how, *_ENDINGS)]
         if phase and not self._is_at_rest:
             self._rest()
         with self.world.frozen():

@@ -34,6 +34,7 @@ class ShareSteps(PodSteps):
 
     @step
     def node(self, name: str, *cards: int) -> None:
+        """With a card of each of these sizes."""
         self._cards[name] = self._shares.add_node(*cards, name=self._take(name))
         self._nodes[name] = self._cards[name].obj
 
@@ -66,6 +67,7 @@ class ShareSteps(PodSteps):
 
     @step
     def gang(self, name: str, size: int, *, share: int, priority: int = PRIORITIES[0]) -> None:
+        """Each member asks for a share of that size."""
         limits = self._shares.dialect.limits(self._shares.ask(share))
         self._submit(name, Order(size=size, quorum=size, priority=priority, limits=limits))
 

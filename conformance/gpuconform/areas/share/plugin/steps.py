@@ -76,6 +76,7 @@ class PluginSteps(Steps):
 
     @step
     def end(self, pod: str) -> None:
+        """The pod is deleted."""
         self._plugin.remove(self._pods[pod])
 
     def _begin(self) -> None:
