@@ -8,6 +8,7 @@ third to cut a clean-up short.
 import contextlib
 import math
 import signal
+import sys
 from collections.abc import Iterator
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -29,9 +30,12 @@ def caught() -> Iterator[None]:
     for each, handler in before.items():
         if (each, handler) != (signal.SIGHUP, signal.SIG_IGN):
             signal.signal(each, _handle)
+    tell = sys.unraisablehook
+    sys.unraisablehook = lambda dropped: None if dropped.exc_type is KeyboardInterrupt else tell(dropped)
     try:
         yield
     finally:
+        sys.unraisablehook = tell
         for each, handler in before.items():
             # After one signal the process is on its way out, and a late repeat must not replace its exit status.
             signal.signal(each, signal.SIG_IGN if _received else handler or signal.SIG_DFL)
