@@ -129,10 +129,11 @@ def test_pod_that_has_ended_frees_its_gpu_once(world: World, gangs: Gangs, case:
 
 @requirement("GANG-34")
 def test_gated_pod_holds_no_room_and_is_bound_once_it_is_free(world: World, gangs: Gangs) -> None:
+    """There are several, so that one comes first also in a queue whose order is by chance, such as by UID."""
     gangs.need_admission_by_binding()
     gangs.add_room([1])
     world.settle()
-    gated = gangs.singles(1, name="gated", patch=GATED)
+    gated = gangs.singles(1 if world.probes_may_block else 7, name="gated", patch=GATED)
     gangs.let_it_try()
     if not world.probes_may_block:
         world.eventually(gangs.singles(1, name="next").has_bound(1))
