@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 
 import pytest
 
@@ -69,3 +70,9 @@ def test_a_write_that_is_repeated_for_ever_is_swept_three_times():
         'fault("lose", at="bind pods")',
         'fault("cordon", at="bind pods")',
     ]
+
+
+@pytest.mark.parametrize("name", ["gangs", "shares", "claims"])
+def test_plans_about_restarts_often_have_a_node_that_goes_down_and_returns(name):
+    made = itertools.islice(plans(load_target("reference"), planners()[name], 0, about_restarts=True), 40)
+    assert sum(bool(re.search(r'down\(("n\d")\).*up\(\1\)', str(plan), re.DOTALL)) for plan in made) >= 12

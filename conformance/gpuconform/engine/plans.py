@@ -92,6 +92,8 @@ class Planner(abc.ABC):
         self.pick = pick
         """Chooses one of some options. Every random choice goes through it, so that a seed repeats the plan."""
         self.target = target
+        self.is_about_restarts = False
+        """Only `restart_rule` is going to judge the plan."""
 
     @abc.abstractmethod
     def write(self) -> Iterable[Step]: ...

@@ -75,7 +75,10 @@ class Explorer:
 
     def _jobs(self) -> Iterator[Job]:
         target, seed = self._session.target, self._session.options.seed
-        sources = {planner: plans(target, planner, seed) for planner in self._planners}
+        sources = {
+            each: plans(target, each, seed, about_restarts=self._homes[each] == each.restart_rule)
+            for each in self._planners
+        }
         proxy = any(planner.has_proxy(target) for planner in self._planners)
         turns = [each for n in range(max(each.turns for each in sources)) for each in sources if n < each.turns]
         numbers = collections.Counter[type[Planner]]()

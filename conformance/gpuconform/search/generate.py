@@ -13,11 +13,13 @@ _CANDIDATES = (1, 8)
 _MOST_REPEATS = 200
 
 
-def drafts(target: Target, planner: type[Planner], seed: int) -> Iterator[Plan]:
+def drafts(target: Target, planner: type[Planner], seed: int, *, about_restarts: bool = False) -> Iterator[Plan]:
     """With no plan twice, and the same for the same seed. It ends only if the planner has nothing new to offer."""
     pick, seen, repeats = random.Random(f"{seed}/{planner.name}").choice, set[str](), 0
     while repeats < _MOST_REPEATS:
-        plan = Plan(planner).of(planner(pick, target).write())
+        writer = planner(pick, target)
+        writer.is_about_restarts = about_restarts
+        plan = Plan(planner).of(writer.write())
         repeats += 1
         if str(plan) not in seen:
             seen.add(str(plan))
@@ -25,9 +27,10 @@ def drafts(target: Target, planner: type[Planner], seed: int) -> Iterator[Plan]:
             yield plan
 
 
-def plans(target: Target, planner: type[Planner], seed: int) -> Iterator[Plan]:
+def plans(target: Target, planner: type[Planner], seed: int, *, about_restarts: bool = False) -> Iterator[Plan]:
     """What they are steered by is what was made up, and not what has run, so that no seed depends on a worker."""
-    source, coverage, candidates = drafts(target, planner, seed), Coverage(), list[Plan]()
+    source = drafts(target, planner, seed, about_restarts=about_restarts)
+    coverage, candidates = Coverage(), list[Plan]()
     for count in itertools.cycle(_CANDIDATES):
         candidates = list(itertools.islice(source, count)) or candidates
         if not candidates:

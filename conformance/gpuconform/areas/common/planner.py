@@ -47,6 +47,8 @@ class NodePlanner(Planner):
         for _ in range(self.number(2, 3)):
             steps.append(self.fault(faults) if faults and self.chance(60) else do.check())
             steps += [self.pick(self.usual_moves())(), *(self.pick(moves)() for _ in range(self.number(1, 4)))]
+        if self.is_about_restarts and (trips := self.round_trips()):
+            steps += [do.check(), self.for_a_while(*self.pick(trips))(), do.check()]
         return [step for each in (*steps, *self.closing()) if each for step in _listed(each)]
 
     def number(self, least: int, most: int) -> int:
@@ -75,6 +77,10 @@ class NodePlanner(Planner):
             return [Step(verb, (node,)), do.check(), Step(undoing, (node,))]
 
         return move
+
+    def round_trips(self) -> list[tuple[str, str]]:
+        """A step and its undoing. A false memory is most often of something that came and went."""
+        return [("down", "up"), ("down", "up"), ("remove", "rejoin"), ("cordon", "reopen"), ("taint", "reopen")]
 
     def restart(self) -> list[Step]:
         """Now and then, where the target claims that it changes nothing."""
