@@ -80,7 +80,7 @@ class NodePlanner(Planner):
 
     def round_trips(self) -> list[tuple[str, str]]:
         """A step and its undoing. A false memory is most often of something that came and went."""
-        return [("down", "up"), ("down", "up"), ("remove", "rejoin"), ("cordon", "reopen"), ("taint", "reopen")]
+        return [("down", "up"), ("down", "up"), ("remove", "rejoin")]
 
     def restart(self) -> list[Step]:
         """Now and then, where the target claims that it changes nothing."""

@@ -138,7 +138,7 @@ class GangPlanner(PodPlanner):
         return [*super().other_moves(), *[*self.node_moves(), self.resize, *closures] * self._follows_nodes]
 
     def round_trips(self) -> list[tuple[str, str]]:
-        return super().round_trips() * self._follows_nodes
+        return [*super().round_trips(), self.pick((("cordon", "reopen"), ("taint", "reopen")))] * self._follows_nodes
 
     def writes(self) -> list[str]:
         admits = "bind pods" if self.claims("node-fit") else self.pick(("bind pods", "update pods"))
