@@ -162,7 +162,7 @@ import sys, time
 from gpuconform.cli.main import main
 from gpuconform.search import generate
 
-drafts, generate.drafts = generate.drafts, lambda *arguments: time.sleep(1) or drafts(*arguments)
+drafts, generate.drafts = generate.drafts, lambda *given, **named: time.sleep(1) or drafts(*given, **named)
 sys.exit(main(sys.argv[1:]))
 """
 
