@@ -52,8 +52,12 @@ def vms_of(view: View) -> dict[str, Entry]:
     return {entry["name"]: entry for entry in view.notes("vm")}
 
 
+def _made_from_templates(view: View) -> set[str]:
+    return {name for vm in vms_of(view).values() for name in vm["templates"]}
+
+
 def sets_of(view: View) -> list[list[Obj]]:
-    made = {name for vm in vms_of(view).values() for name in vm["templates"]}
+    made = _made_from_templates(view)
     members = {
         name: claim
         for name, claim in claims_of(view).items()
@@ -68,7 +72,7 @@ def sets_of(view: View) -> list[list[Obj]]:
 
 def orders_of(view: View) -> list[Obj]:
     """The users' claims that have never been placed."""
-    made = {name for vm in vms_of(view).values() for name in vm["templates"]}
+    made = _made_from_templates(view)
     return [
         claim
         for name, claim in claims_of(view).items()

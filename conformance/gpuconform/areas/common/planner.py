@@ -41,11 +41,10 @@ class NodePlanner(Planner):
     def write(self) -> list[Step]:
         steps = [*self.opening()]
         moves = [*self.usual_moves(), *(move for move in self.other_moves() if self.chance(40))]
-        self.kinds_of_fault = faults = (
-            self.faults(self.target) if self.chance(65) and self.has_proxy(self.target) else []
-        )
+        if self.chance(65) and self.has_proxy(self.target):
+            self.kinds_of_fault = self.faults(self.target)
         for _ in range(self.number(2, 3)):
-            steps.append(self.fault(faults) if faults and self.chance(60) else do.check())
+            steps.append(self.fault(self.kinds_of_fault) if self.kinds_of_fault and self.chance(60) else do.check())
             steps += [self.pick(self.usual_moves())(), *(self.pick(moves)() for _ in range(self.number(1, 4)))]
         if self.is_about_restarts and (trips := self.round_trips()):
             steps += [do.check(), self.for_a_while(*self.pick(trips))(), do.check()]

@@ -6,6 +6,7 @@ from gpuconform import requirement
 from gpuconform.areas.common import outages
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.scenarios.test_pod_places import Outage, without_gpus
+from gpuconform.areas.gang.scenarios.test_txn_reclaim import NETWORK_CARD
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
 
@@ -116,9 +117,8 @@ def test_toleration_that_is_added_wakes_a_waiting_pod(world: World, gangs: Gangs
 @requirement("GANG-48", cases={"used-up": 1, "not-listed": 0})
 def test_request_of_zero_needs_no_room(world: World, gangs: Gangs, case: int) -> None:
     gangs.need_admission_by_binding()
-    device = "gpuconform.io/network-card"
-    node = gangs.add_node({device: case} if case else {})
+    node = gangs.add_node({NETWORK_CARD: case} if case else {})
     if case:
-        world.plant(world.pod("holder", {device: case}), node)
+        world.plant(world.pod("holder", {NETWORK_CARD: case}), node)
     world.settle()
-    world.eventually(gangs.singles(1, limits={world.gpu_resource: 1, device: 0}).has_bound(1))
+    world.eventually(gangs.singles(1, limits={world.gpu_resource: 1, NETWORK_CARD: 0}).has_bound(1))
