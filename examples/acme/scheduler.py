@@ -47,7 +47,7 @@ def schedule(core, custom):
     bound, waiting = collections.Counter(), collections.defaultdict(list)
     for pod in pods:
         crew = (pod.metadata.labels or {}).get(CREW)
-        key = (pod.metadata.namespace, crew or pod.metadata.uid)
+        key = (pod.metadata.namespace, crew or f"pod/{pod.metadata.name}")
         if not crew:
             sizes[key] = 1
         if pod.spec.node_name and pod.status.phase not in ("Succeeded", "Failed"):
@@ -55,7 +55,8 @@ def schedule(core, custom):
             bound[key] += not pod.metadata.deletion_timestamp
         elif not pod.spec.node_name and pod.spec.scheduler_name == "acme":
             waiting[key].append(pod)
-    for key in sorted(waiting.keys() & sizes.keys(), key=lambda key: (-bound[key], key)):  # half-bound crews first
+    born = {key: min(pod.metadata.creation_timestamp for pod in pods) for key, pods in waiting.items()}
+    for key in sorted(born.keys() & sizes.keys(), key=lambda key: (-bound[key], born[key], key)):  # half-bound first
         seats, left = seat(waiting[key], nodes, free)
         if bound[key] + len(seats) >= sizes[key]:
             free = left

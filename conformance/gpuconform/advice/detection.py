@@ -19,6 +19,8 @@ from gpuconform.report.status import results_of
 from gpuconform_clusters.errors import StartError
 
 _MOST_RUNS = 8
+_ROUNDS = 5
+"""A pass after a failure may be luck, so it has to come so many times more."""
 
 
 class Detection:
@@ -29,7 +31,7 @@ class Detection:
         """Of a feature that is not claimed in the end, as it was last tried."""
         self.waivers = dict(target.file.expected_failures)
         self.unsteady: set[str] = set()
-        """The requirements that failed under other claims, and passed under these."""
+        """The requirements that failed under other claims, and passed every time under these."""
         self._options, self._target, self._run = options, target, run
         self._latest: dict[str, list[ScenarioResult]] = {}
 
@@ -38,7 +40,15 @@ class Detection:
         tried, failed = set(self._latest), set(self._failed)
         own = {(name, each) for name, table in self._target.tables.sections.items() for each in table.features}
         self.claimed = {each for each in self.claimed if each in self.standings or each in own}
-        for runs in range(1, _MOST_RUNS):
+        self._narrow_down()
+        if recovered := self._recovered(failed):
+            self._try(",".join(sorted(recovered)), f"Trying what failed only at first, {_ROUNDS} times more", _ROUNDS)
+            self._narrow_down()
+        self.waivers = still_needed(self.waivers, self._scenarios, tried)
+        self.unsteady = self._recovered(failed)
+
+    def _narrow_down(self) -> None:
+        for _ in range(_MOST_RUNS):
             if dropped := self._to_drop():
                 self.claimed -= dropped
                 self.waivers = dict(self._target.file.expected_failures)
@@ -50,9 +60,10 @@ class Detection:
             else:
                 break
             if again:
-                self._try(",".join(again), f"Run {runs + 1}. {why}")
-        self.waivers = still_needed(self.waivers, self._scenarios, tried)
-        self.unsteady = {id_ for id_ in failed - set(self._failed) if self._is_claimed(id_)}
+                self._try(",".join(again), why)
+
+    def _recovered(self, failed: set[str]) -> set[str]:
+        return {id_ for id_ in failed - set(self._failed) if self._is_claimed(id_)}
 
     @property
     def results(self) -> list[Result]:
@@ -82,13 +93,14 @@ class Detection:
         dead = {each for each, standing in tried.items() if not standing.passed}
         return dead or {each for each, standing in tried.items() if not standing.is_worth_claiming}
 
-    def _try(self, only: str | None, why: str) -> None:
+    def _try(self, only: str | None, why: str, rounds: int = 1) -> None:
         areas, own = self._target.tables.sections, self._target.file.expected_failures
         settings = [f"{area}.features={','.join(sorted(f for a, f in self.claimed if a == area))}" for area in areas]
         settings += [f"expected-failures.{key}=" for key in self.waivers if key not in own]
-        report = self._run(
-            dataclasses.replace(self._options, only=only, settings=(*self._options.settings, *settings)), why
+        options = dataclasses.replace(
+            self._options, only=only, rounds=rounds, settings=(*self._options.settings, *settings)
         )
+        report = self._run(options, why)
         if report.interrupted:
             raise KeyboardInterrupt
         if report.problem:

@@ -184,6 +184,10 @@ class Waiting:
             end = self._journal.now() + seconds
             self._until(lambda: self._journal.now() >= end, end, 0)
 
+    def next_second(self) -> None:
+        """What is created from now on is younger than all before it. Creation times are whole seconds."""
+        self.sleep(1)
+
     def outlast(self, seconds: float, what: str) -> None:
         """As `sleep`, and the history shows that it did."""
         running = self.within(seconds, what)

@@ -1,5 +1,6 @@
 """`detect`: its proposal is true, and pasted in it gives status 0."""
 
+import itertools
 import tomllib
 
 import pytest
@@ -53,7 +54,10 @@ def detected(outcome):
             if is_selected(options.only, id_) and not target.why_unsupported(each)
         ]
         passed = Attempt(verdict=Verdict.PASSED)
-        ran = [ScenarioResult(name="s", requirement=id_, tries=[outcome(id_, target) or passed]) for id_ in ids]
+        ran = [
+            ScenarioResult(name="s", requirement=id_, tries=[outcome(id_, target) or passed])
+            for id_ in ids * options.rounds
+        ]
         return Report(implementation=Implementation(name="x"), results=results_of(ran, {}, {}, options))
 
     options = Options(target="kube-scheduler")
@@ -76,6 +80,16 @@ def test_a_failure_that_only_a_wrong_claim_caused_is_not_expected():
     found = detected(outcome)
     assert ("gang", "exact-size") not in found.claimed
     assert (found.waivers, found.unsteady, exit_status(found.results)) == ({}, {"GANG-01"}, 0)
+
+
+def test_a_failure_that_comes_now_and_then_is_expected():
+    turns = itertools.count()
+
+    def outcome(id_, _):
+        return broken(id_) if id_ == "GANG-17" or (id_ == "GANG-01" and next(turns) % 4 == 0) else None
+
+    found = detected(outcome)
+    assert (found.waivers.keys(), found.unsteady) == ({"GANG-01"}, set())
 
 
 def test_a_feature_that_half_works_is_claimed_with_its_failure_unless_no_waiver_could_cover_that():

@@ -124,7 +124,7 @@ class Claims(Fixture, ClaimMaker):
         def arrivals() -> Iterator[Claim]:
             for order in orders:
                 if in_turn and order is not orders[0]:
-                    self.next_second()
+                    self.world.next_second()
                 yield order
 
         if not all(map(self.submit, arrivals())):
@@ -150,10 +150,6 @@ class Claims(Fixture, ClaimMaker):
             for node in nodes:
                 world.nodes.delete(node)
             self.take_turn()
-
-    def next_second(self) -> None:
-        """What is created from now on is younger than all before it. Creation times are whole seconds."""
-        self.world.sleep(1)
 
     def hold(
         self, node: Obj, *names: str, count: int = 1, gpu_class: GpuClass | None = None, namespace: str = ""

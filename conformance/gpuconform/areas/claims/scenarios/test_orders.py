@@ -22,7 +22,7 @@ def test_lost_set_goes_before_an_order_and_past_a_larger_claim(world: World, cla
     """One order is older than the set and one is younger, so no plain order by age or name serves the set first."""
     (large,) = claims.lost("a-large", count=4)
     (older,) = claims.queue("b-order", count=2)
-    claims.next_second()
+    world.next_second()
     (c, n1), (d, n2) = claims.held("c"), claims.held("d")  # on nodes that are too small for the order
     vm = claims.vm(c, d)
     world.settle()

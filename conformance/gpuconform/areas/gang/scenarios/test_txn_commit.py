@@ -80,6 +80,7 @@ def test_gang_with_a_member_that_can_never_bind_is_rolled_back(world: World, gan
 
 @requirement("TXN-19", cases={"pod": 1, "gang": 2})
 def test_work_that_is_refused_for_good_does_not_keep_its_room(world: World, gangs: Gangs, case: int) -> None:
+    """The refused work comes first by age and by name, or a tie could let the other pass it by chance."""
     gangs.need_admission_by_binding()
     world.need_no_strict_queue()
     gangs.add_room([case])
@@ -89,4 +90,5 @@ def test_work_that_is_refused_for_good_does_not_keep_its_room(world: World, gang
         faults = [refusals.enter_context(world.refusing(refused.member(index), "bind")) for index in range(case)]
         refused.add(case)
         faults[0].await_hit()
-        gangs.eventually(gangs.singles(1, name="next", gpus=case).has_bound(1))
+        world.next_second()
+        gangs.eventually(gangs.singles(1, name="successor", gpus=case).has_bound(1))

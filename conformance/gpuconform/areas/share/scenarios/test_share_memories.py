@@ -95,4 +95,5 @@ def test_pod_that_is_refused_for_good_does_not_keep_its_card(world: World, share
     with world.refusing(unsent, "bind") as fault:
         world.submit(unsent)
         fault.await_hit()
+        world.next_second()  # or a tie in age could let the next pod pass it by chance
         world.eventually(is_bound(shares.submit(10)))
