@@ -74,5 +74,22 @@ def test_a_write_that_is_repeated_for_ever_is_swept_three_times():
 
 @pytest.mark.parametrize("name", ["gangs", "shares", "claims"])
 def test_plans_about_restarts_often_have_a_node_that_goes_down_and_returns(name):
-    made = itertools.islice(plans(load_target("reference"), planners()[name], 0, about_restarts=True), 40)
+    made = list(itertools.islice(plans(load_target("reference"), planners()[name], 0, about_restarts=True), 40))
+    assert {plan.steps[-1].verb for plan in made} == {"restart"}
     assert sum(bool(re.search(r'down\(("n\d")\).*up\(\1\)', str(plan), re.DOTALL)) for plan in made) >= 12
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_first_plans_have_each_ending_each_broad_fault_and_each_change_of_a_node(seed):
+    kinds = Coverage(some("reference", "gangs", seed, 4)).kinds.keys()
+    assert kinds >= {f"end:{how}" for how in ("delete", "force", "succeed", "fail")}
+    assert kinds >= {f"fault:{kind}" for kind in ("storm", "kill", "lag", "break")}
+    assert kinds >= {"cordon", "taint", "reopen", "down", "up", "remove", "rejoin", "resize", "again"}
+
+
+def test_drills_keep_to_what_the_target_claims():
+    target = load_target("reference", settings=["gang.features=refill"])
+    drills = [Plan(planners()["gangs"]).of(each) for each in planners()["gangs"].drills(min, target)]
+    kinds = Coverage(drills).kinds.keys()
+    assert "end:fail" in kinds
+    assert not kinds & {"cordon", "down", "resize", "on=", "priority="}

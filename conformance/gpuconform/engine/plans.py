@@ -93,10 +93,15 @@ class Planner(abc.ABC):
         """Chooses one of some options. Every random choice goes through it, so that a seed repeats the plan."""
         self.target = target
         self.is_about_restarts = False
-        """Only `restart_rule` is going to judge the plan."""
+        """Only `restart_rule` is going to judge the plan, so it has to end with `restart`."""
 
     @abc.abstractmethod
     def write(self) -> Iterable[Step]: ...
+
+    @classmethod
+    def drills(cls, pick: Pick, target: Target) -> Iterable[Iterable[Step]]:
+        """A few plans that run first. Between them they have each main kind of step where it is sure to matter."""
+        return ()
 
     @classmethod
     def faults(cls, target: Target) -> list[str]:

@@ -20,10 +20,10 @@ def declare_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-n", dest="workers", type=count, help="workers (default: by the cores and the memory)")
 
 
-def default_workers(requirements: int) -> int:
-    """Three for each core, because a scenario mostly waits."""
+def default_workers(requirements: int, *, per_core: int = 3) -> int:
+    """Several for each core, because a scenario mostly waits."""
     wanted = math.ceil(requirements / _REQUIREMENTS_EACH)
-    return max(1, min(wanted, 3 * _cores(), _free_memory() // _MEMORY_EACH, _MOST))
+    return max(1, min(wanted, per_core * _cores(), _free_memory() // _MEMORY_EACH, _MOST))
 
 
 def _cores() -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuconform.config.requirements import family_of
 from gpuconform.engine.forecast import why_beyond_cluster
-from gpuconform.engine.plans import Plan, Planner, do
+from gpuconform.engine.plans import Plan, Planner
 from gpuconform.engine.registry import planners, requirements
 from gpuconform.judge.results import Attempt
 from gpuconform.judge.verdicts import Finding, Verdict
@@ -45,7 +45,8 @@ class Explorer:
         self._reducer = Reducer(session, max(_SHRINK_SECONDS, seconds / 5))
 
     def run(self) -> int:
-        return self._session.run(self._planners, self._explore, most=16)
+        """Its scenarios are long and busy, so with more workers fewer of them end in time."""
+        return self._session.run(self._planners, self._explore, most=16, per_core=2)
 
     def _why_unsupported(self, planner: type[Planner]) -> str | None:
         return self._session.target.why_unsupported(requirements()[self._homes[planner]])
@@ -84,11 +85,8 @@ class Explorer:
         numbers = collections.Counter[type[Planner]]()
         while fresh := [plan for planner in turns if (plan := next(sources[planner], None))]:
             for plan in fresh:
-                home = self._homes[plan.planner]
                 numbers[plan.planner] += 1
-                lacks_restart = home == plan.planner.restart_rule and plan.steps[-1] != do.restart()
-                steps = (*plan.steps, *[do.restart()] * lacks_restart)
-                yield Job(plan.of(steps), home, f"{plan.planner.name}-{numbers[plan.planner]}", proxy)
+                yield Job(plan, self._homes[plan.planner], f"{plan.planner.name}-{numbers[plan.planner]}", proxy)
 
     def _search(self, pool: Pool) -> None:
         """Plans that end while a failure is being shrunk are looked at afterwards.

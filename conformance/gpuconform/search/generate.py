@@ -1,4 +1,4 @@
-"""Seeded plans, steered towards the pairs of steps that have come up least."""
+"""Seeded plans: the drills, and then drafts that are steered towards the pairs of steps that have come up least."""
 
 import itertools
 import random
@@ -31,6 +31,10 @@ def plans(target: Target, planner: type[Planner], seed: int, *, about_restarts: 
     """What they are steered by is what was made up, and not what has run, so that no seed depends on a worker."""
     source = drafts(target, planner, seed, about_restarts=about_restarts)
     coverage, candidates = Coverage(), list[Plan]()
+    pick = random.Random(f"{seed}/{planner.name}/drills").choice
+    for steps in () if about_restarts else planner.drills(pick, target):
+        coverage.add(drill := Plan(planner).of(steps))
+        yield drill
     for count in itertools.cycle(_CANDIDATES):
         candidates = list(itertools.islice(source, count)) or candidates
         if not candidates:

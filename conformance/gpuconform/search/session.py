@@ -41,11 +41,13 @@ class Session:
         self.builder = ReportBuilder(command, options, self.target)
         clusters.check_options(options, options.workers or 1)
 
-    def run(self, planners: Collection[type[Planner]], work: Callable[[Pool], None], *, most: int) -> int:
+    def run(
+        self, planners: Collection[type[Planner]], work: Callable[[Pool], None], *, most: int, per_core: int = 3
+    ) -> int:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
         options = self.options
         self.builder.begin()
-        usual = 1 if options.has_one_worker else default_workers(5 * most)
+        usual = 1 if options.has_one_worker else default_workers(5 * most, per_core=per_core)
         size = max(usual if options.workers is None else options.workers, 1)
         pool = Pool(options, self.target, planners, size if planners else 0)
         try:

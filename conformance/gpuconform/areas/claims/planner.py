@@ -6,6 +6,7 @@ from dataclasses import replace
 from gpuconform.areas.claims.dialect import ClaimsDialect
 from gpuconform.areas.claims.fixture import Claims
 from gpuconform.areas.claims.steps import ClaimSteps
+from gpuconform.areas.common.drills import deal, shuffled
 from gpuconform.areas.common.faults import FAULT
 from gpuconform.areas.common.planner import Made, Move, NodePlanner, without_defaults
 from gpuconform.config.target import Target
@@ -68,6 +69,17 @@ class ClaimPlanner(NodePlanner):
         for name in step.args[1:] if step.verb == "vm" else ():
             yield replace(step, args=tuple(each for each in step.args if each != name))
 
+    @classmethod
+    def drills(cls, pick: Pick, target: Target) -> Iterator[list[Step]]:
+        """A set of unequal claims loses its node, and just fits another."""
+        for fault, losses in deal(cls, pick, target, [do.remove("n1"), do.down("n1"), do.resize("n1", 2)], most=1):
+            writer, counts = cls(pick, target), shuffled(pick, (1, 2, 3))[: pick((2, 3))]
+            yield [
+                *(do.node("n1", sum(counts)), *map(writer.claim, counts), do.vm("vm", *writer._claims), do.check()),
+                *(do.node("n2", sum(counts)), *(fault or [do.check()]), *losses),
+                *writer.closing(),
+            ]
+
     def node_size(self) -> list[int]:
         """Often just enough for the first set, or just too little."""
         return [self.pick((*[sum(self._counts)] * 3, sum(self._counts) - 1, self.number(1, 7), _LARGEST))]
@@ -77,7 +89,7 @@ class ClaimPlanner(NodePlanner):
 
     def closing(self) -> list[Step]:
         """An order that fits, which a controller that has stopped listening does not serve, and one that never can."""
-        return [do.check(), do.node("spare", 1), self.claim(1), self.claim(_LARGEST + 1), *self.restart()]
+        return [do.check(), do.node("spare", 1), self.claim(1), self.claim(_LARGEST + 1)]
 
     def claim(self, count: int = 0) -> Step:
         self._claims.append(self.new_name("c"))

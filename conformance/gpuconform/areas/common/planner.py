@@ -48,7 +48,8 @@ class NodePlanner(Planner):
             steps += [self.pick(self.usual_moves())(), *(self.pick(moves)() for _ in range(self.number(1, 4)))]
         if self.is_about_restarts and (trips := self.round_trips()):
             steps += [do.check(), self.for_a_while(*self.pick(trips))(), do.check()]
-        return [step for each in (*steps, *self.closing()) if each for step in _listed(each)]
+        steps += [*self.closing(), *self.restart()]
+        return [step for each in steps if each for step in _listed(each)]
 
     def number(self, least: int, most: int) -> int:
         return self.pick(range(least, most + 1))
@@ -83,8 +84,9 @@ class NodePlanner(Planner):
 
     def restart(self) -> list[Step]:
         """Now and then, where the target claims that it changes nothing."""
-        is_claimed = not self.target.why_unsupported(requirements()[self.restart_rule])
-        return [do.restart()] * (self.chance(15) and is_claimed and self.has_proxy(self.target))
+        is_claimed = bool(self.restart_rule) and not self.target.why_unsupported(requirements()[self.restart_rule])
+        is_due = self.chance(15) and is_claimed and self.has_proxy(self.target)
+        return [do.restart()] * (is_due or self.is_about_restarts)
 
     def opening(self) -> list[Made]:
         return [self.node() for _ in range(self.pick((1, 1, 2, 2, 3)))]

@@ -1,5 +1,6 @@
 """The plans for gangs: those that `sweep` repeats, and how `explore` makes up others."""
 
+from gpuconform.areas.common.drills import Event, on_node
 from gpuconform.areas.common.faults import CHANGES, FAULT
 from gpuconform.areas.common.planner import Move, without_defaults
 from gpuconform.areas.gang.dialect import GangDialect
@@ -143,3 +144,22 @@ class GangPlanner(PodPlanner):
     def writes(self) -> list[str]:
         admits = "bind pods" if self.claims("node-fit") else self.pick(("bind pods", "update pods"))
         return [admits, admits, *["delete pods"] * self._has_priorities]
+
+    def events(self) -> list[Event]:
+        closures = [on_node(verb, *undoing) for verb in ("cordon", "taint") for undoing in ((), ("reopen",))]
+        resizes = [_resized_to(1), _resized_to(7)]
+        return [*super().events(), *[*self.node_events(), *closures, *resizes] * self._follows_nodes]
+
+    def nearly_full(self, node: str, work: str) -> tuple[Step, Step]:
+        if not self._follows_nodes:
+            return do.node(node, 2), do.pods(work)
+        gpus = self.pick((1, 2, 3, 5))
+        return do.node(node, gpus + 1), do.pods(work, gpus=gpus, on=node)
+
+    def roomy(self, node: str) -> tuple[Step, Step]:
+        size, gpus = self.number(2, 3), self.number(2, 3) if self._follows_nodes else 1
+        return do.node(node, size * gpus + 1), do.gang(self.work("g"), size, gpus=gpus)
+
+
+def _resized_to(gpus: int) -> Event:
+    return lambda node, _: [do.resize(node, gpus)]

@@ -1,7 +1,8 @@
 """What the generated plans for all schedulers share: work that comes, ends and is replaced."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from gpuconform.areas.common.drills import Event, deal, on_node, on_work
 from gpuconform.areas.common.faults import STORM
 from gpuconform.areas.common.planner import BASIC_FAULTS, Made, Move, NodePlanner, without_defaults
 from gpuconform.areas.gang.work_steps import PRIORITIES
@@ -24,6 +25,11 @@ class PodPlanner(NodePlanner):
     def faults(cls, target: Target) -> list[str]:
         """A storm stands for three faults at every write, so it comes up more often."""
         return [*super().faults(target), *[STORM] * 3]
+
+    @classmethod
+    def drills(cls, pick: Pick, target: Target) -> Iterator[list[Step]]:
+        for fault, events in deal(cls, pick, target, cls(pick, target).events(), most=4):
+            yield cls(pick, target).drill(fault, events)
 
     @classmethod
     def kinds(cls, step: Step) -> set[str]:
@@ -118,5 +124,35 @@ class PodPlanner(NodePlanner):
             *(self.ungate() if self.chance(70) else ()),
             *[do.top_up(**without_defaults(alone=self.chance(60)))] * self.chance(85),
             *(self.squeeze() if self.claims("preemption") and self.chance(30) else ()),
-            *self.restart(),
         ]
+
+    def drill(self, fault: list[Step], events: Sequence[Event]) -> list[Step]:
+        """The fault and each event have a node and work of their own, so that none hides what another did."""
+        places = [(f"n{n}", self.work("p")) for n in range(2, len(events) + 2)]
+        node, work = self.roomy("n1")
+        is_squeezed = fault == [do.fault(STORM)] and self.claims("preemption")
+        return [
+            node,
+            *(step for place in places for step in self.nearly_full(*place)),
+            *(fault or [do.check()]),
+            *(work, do.check()),
+            *(step for event, place in zip(events, places, strict=True) for step in event(*place)),
+            do.top_up(),
+            *[*fault, self.urgent_pod()] * is_squeezed,
+        ]
+
+    def events(self) -> list[Event]:
+        return [*(on_work("end", how) for how in ("delete", "force", "succeed", "fail")), on_work("again")]
+
+    def node_events(self) -> list[Event]:
+        """For a target that follows what becomes of nodes."""
+        verbs = "down", "down up", "remove", "remove rejoin", "rejoin"
+        return [on_node(*each.split()) for each in verbs]
+
+    def nearly_full(self, node: str, work: str) -> tuple[Step, Step]:
+        """A node, and work that leaves a little of it free."""
+        raise NotImplementedError
+
+    def roomy(self, node: str) -> tuple[Step, Step]:
+        """A node, and several pods that fit there and on none that is nearly full."""
+        raise NotImplementedError

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpuconform.areas.common.drills import Event
 from gpuconform.areas.common.faults import FAULT
 from gpuconform.areas.common.planner import Move, without_defaults
 from gpuconform.areas.gang.public import PRIORITIES, PodPlanner
@@ -100,3 +101,19 @@ class SharePlanner(PodPlanner):
     def writes(self) -> list[str]:
         locks = ["update nodes"] * self.claims("node-lock")
         return ["bind pods", "bind pods", "update pods", *locks, *["delete pods"] * self._has_priorities]
+
+    def events(self) -> list[Event]:
+        has_health = self.claims("health") and bool(self.target.tables[ShareDialect].health)
+        sickness: list[Event] = [
+            lambda node, _: [do.sick(node, 0)],
+            lambda node, _: [do.sick(node, 0), do.check(), do.sick(node)],
+        ]
+        return [*super().events(), *self.node_events(), *sickness * has_health]
+
+    def nearly_full(self, node: str, work: str) -> tuple[Step, Step]:
+        size = self.pick((7, 11, 13, 16))
+        return do.node(node, size), do.pods(work, size - self.number(1, 3), on=node)
+
+    def roomy(self, node: str) -> tuple[Step, Step]:
+        size = self.pick((11, 13, 23))
+        return do.node(node, size, size), do.pods(self.work("p"), self.number(4, size // 2), count=3)

@@ -1,7 +1,8 @@
 """The plans for a device plugin: those that `sweep` repeats, and how `explore` makes up others."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
+from gpuconform.areas.common.drills import shuffled
 from gpuconform.areas.common.faults import FAULT
 from gpuconform.areas.common.planner import BASIC_FAULTS, Made, Move, NodePlanner, without_defaults
 from gpuconform.areas.share.plugin.fixture import Plugin
@@ -10,6 +11,7 @@ from gpuconform.areas.share.table import ShareSection
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Step, Sweep, do
 
+_UNEVEN_MIB = (23028, 46068, 81559)
 _SWEEPS = (
     Sweep(
         "plugin-starts",
@@ -61,8 +63,18 @@ class PluginPlanner(NodePlanner):
         """Nothing can come before the node but a fault that waits for a write."""
         return super().usable(step, made) if made or step.verb == "node" or step.keywords.get("at") else None
 
+    @classmethod
+    def drills(cls, pick: Pick, target: Target) -> Iterator[list[Step]]:
+        """A pod of each number of containers, on cards that are no whole number of units."""
+        several = target.tables.claims("share", "multi-container") and target.tables[ShareSection].memory
+        pods = [
+            do.pod(f"p{card + 1}", *(pick(range(1, 6)) for _ in range(containers)), card=card)
+            for card, containers in enumerate(shuffled(pick, (1, 2, 3) if several else (1, 1)))
+        ]
+        yield [do.node("n1", 3, mib=pick(_UNEVEN_MIB)), *pods]
+
     def opening(self) -> list[Made]:
-        return [do.node("n1", self._cards, mib=self.pick((16384, 23028, 46068, 81559)))]
+        return [do.node("n1", self._cards, mib=self.pick((16384, *_UNEVEN_MIB)))]
 
     def pod(self) -> Step | None:
         def claims(feature: str) -> bool:
