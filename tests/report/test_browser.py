@@ -8,6 +8,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
+from gpuconform.judge.verdicts import Verdict
 from gpuconform.report import page
 from gpuconform_fixtures.history import Journal, read_history
 
@@ -142,3 +143,15 @@ def test_markup_in_a_name_an_object_or_a_log_stays_text(browser, show, real):
     for selector in ("title", "h1", "#SHARE-04 .message", "#SHARE-04 .log", "#SHARE-04 svg"):
         content = browser.find_element(By.CSS_SELECTOR, selector).get_attribute("textContent")
         assert NASTY.replace("\x1b", "\\x1b") in content
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_a_features_name_stays_whole_beside_four_kinds_of_verdict(browser, show, real, width):
+    results, verdicts = real[0].results, ("passed", "inconclusive", "not-run", "expected-failure")
+    alike = {"area": "gang", "feature": "victim-gang-integrity", "finding": None}
+    results[:] = [results[0].model_copy(update={**alike, "verdict": Verdict(each)}) for each in verdicts]
+    show(width=width)
+    [name] = visible(browser, ".areas th")
+    assert len(visible(browser, ".areas td .tag")) == 4
+    lines = "const r = new Range(); r.selectNodeContents(arguments[0]); return r.getClientRects().length"
+    assert browser.execute_script(lines, name) == 1

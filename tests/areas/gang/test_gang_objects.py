@@ -97,7 +97,8 @@ def test_volcano_puts_priority_and_queue_on_the_group_even_of_a_single_pod(gangs
     assert lone == stored(gangs, version, "PodGroup", second)["spec"] == {"minMember": 1, "queue": lone["queue"]}
     assert lone["queue"] != spec["queue"]
     for queue in lone["queue"], spec["queue"]:
-        assert stored(gangs, version, "Queue", queue, namespaced=False)["spec"] == {"weight": 1, "reclaimable": True}
+        obj = stored(gangs, version, "Queue", queue, namespaced=False)
+        assert (obj["spec"], obj["status"]) == ({"weight": 1, "reclaimable": True}, {"state": "Open"})
 
 
 def test_kai_has_a_leaf_queue_with_a_parent(gangs_in):

@@ -46,6 +46,23 @@ def test_a_grant_is_compared_as_cards(visible, granted, own):
     assert node.holds(handshakes.served, pod) == (granted and own)
 
 
+def test_a_wrong_grant_is_told_with_the_pod_whose_card_it_is():
+    node = Node()
+    node.granted("owner", card=0, visible="0")
+    pod = node.granted("p", card=1, visible="0")
+    assert "which is what was decided for pod owner" in handshakes.served(pod["metadata"]["uid"], "p")(node.view).text
+
+
+def test_nobody_waits_for_the_acknowledgement_of_a_plugin_that_says_it_gave_up():
+    node = Node()
+    pod, words = node.granted("p", card=0, visible="0"), node.dialect.acknowledgement
+    is_acknowledged = handshakes.acknowledged(pod["metadata"]["uid"], "p")
+    assert not is_acknowledged(node.view).is_hopeless
+    node.change(node.view.latest(pod["metadata"]["uid"]), {"metadata": {"annotations": {words.key: words.failed}}})
+    assert is_acknowledged(node.view).is_hopeless
+    assert "says that it gave up" in is_acknowledged(node.view).text
+
+
 @pytest.mark.parametrize(("limit", "right"), [("10240m", True), ("10m", False), ("", False)])
 def test_a_missing_amount_is_a_wrong_one(limit, right):
     node = Node()

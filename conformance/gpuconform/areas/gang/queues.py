@@ -2,6 +2,7 @@
 
 from gpuconform.areas.gang.dialect import GangDialect, fill
 from gpuconform.engine.world import World
+from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.kinds import NODE, Kind, Obj
 from gpuconform_fixtures.objects import allocatable_of
 
@@ -31,10 +32,14 @@ class Queues:
                     self._write((template.of, namespace * template.namespaced, name), template.render(name, values))
 
     def _write(self, key: tuple[Kind, str, str], obj: Obj) -> None:
+        stage = self._world.stage
         if key not in self._written:
-            self._world.stage.create(obj)
+            is_status_dropped = "status" in obj.keys() - stage.create(obj).keys()
+            if is_status_dropped and not stage.cluster.has_controllers:  # elsewhere the vendor's controller writes it
+                with ignoring(404):  # its CRD has no status at all
+                    stage.patch(obj, {"status": obj["status"]}, "status")
         elif self._written[key] != obj:
-            self._world.stage.patch(obj, obj)
+            stage.patch(obj, obj)
         self._written[key] = obj
 
     def _gpus(self) -> int:

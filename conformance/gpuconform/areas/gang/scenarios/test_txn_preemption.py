@@ -150,7 +150,7 @@ def test_pod_that_needs_two_victims_takes_no_more_than_their_gang_can_spare(worl
     gangs.running(victim)
     pod = gangs.singles(1, name="preemptor", gpus=2, priority=HIGH)
     gangs.let_it_try()
-    if not world.holds(victim.has_evicted_member):
+    if not world.happens(victim.has_evicted_member, deadline=world.patience):
         world.unsupported("The target spares a gang that it would have to take below its minimum.")
     world.happens(pod.has_bound(1))
     world.at_rest(victim.is_admitted | ~victim.has_bound(1), extra=gangs.rollback_grace)

@@ -143,6 +143,6 @@ def test_pod_that_is_deleted_as_it_is_placed_leaves_nothing_behind(world: World,
     rule = Rule(writes("pods", name=name_of(unsent), role="scheduler"), harmless=True, then=delete)
     with world.failing(rule, "delete pod doomed as it is written to"):
         world.given(is_gone(world.submit(unsent, wait=False)))
-    world.sleep(1)  # a scheduler may deal with a failed write only after a pause
+    world.sleep(world.patience)  # a scheduler may deal with a failed write only after a pause
     world.settle()
     world.eventually(is_bound(shares.submit(16)))
