@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from gpuconform.cli.schema import schema_of
+from gpuconform.config.load import bundled_targets
 from gpuconform.engine.registry import installed_areas
 from gpuconform.engine.targets import load_target
 
@@ -48,6 +49,18 @@ def test_three_areas_in_another_folder(quick_cli, tmp_path):
     assert target.deployment.roles == {"scheduler", "controller"}
 
 
+@pytest.mark.parametrize("name", bundled_targets())
+def test_a_copy_of_a_bundled_target_has_every_file_that_it_names(quick_cli, tmp_path, monkeypatch, name):
+    assert quick_cli("init", "copy", "--from", name).returncode == 0
+    path = tmp_path / "copy/gpuconform.toml"
+    (tmp_path / "crds").mkdir()
+    shutil.copy(V1 / "manifest.yaml", tmp_path / "crds")
+    for variable in re.findall(r"\$\{(\w+)\}", path.read_text()):
+        monkeypatch.setenv(variable, str(tmp_path / "crds") if variable.endswith("CRDS") else "/bin/true")
+    assert load_target(str(path)).file == load_target(name).file
+    assert (tmp_path / "copy" / JOB).is_file()
+
+
 @pytest.mark.parametrize("name", ["gpuconform.toml", JOB])
 def test_nothing_is_written_if_one_file_is_there(quick_cli, tmp_path, name):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -62,6 +75,8 @@ def test_nothing_is_written_if_one_file_is_there(quick_cli, tmp_path, name):
     [
         (["--dialect=vulcano"], "did you mean 'volcano'?"),
         (["--dialect=volcano", "--dialect=kueue"], "are both gang dialects"),
+        (["--from=vulcano"], "did you mean 'volcano'?"),
+        (["--from=volcano", "--name=acme"], "takes no --dialect, --area or --name"),
         (["--area=gang"], "needs a dialect, so write --dialect gang:NAME"),
         (['--name=a"b'], "is not a scheduler's name"),
     ],

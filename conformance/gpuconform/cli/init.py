@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+_NAME = "my-scheduler"
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=Path(), type=Path, help="your project's root (default: here)")
@@ -13,17 +15,28 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="such as volcano or share:hami; once for each area (default: coscheduling)",
     )
     parser.add_argument("--area", action="append", default=[], help="an installed area that has no dialects")
-    parser.add_argument("--name", default="my-scheduler", help="the scheduler's name (default: %(default)s)")
+    parser.add_argument("--name", help=f"the scheduler's name (default: {_NAME})")
+    parser.add_argument("--from", dest="bundled", metavar="TARGET", help="copy this bundled target and its files")
 
 
 def main(arguments: argparse.Namespace) -> int:
     import shlex
 
-    from gpuconform.cli.starter import write_starter
+    from gpuconform.cli.starter import copy_bundled, write_starter
     from gpuconform.report.text import printable
+    from gpuconform_clusters.errors import BadInput
 
-    dialects = arguments.dialect or ([] if arguments.area else ["coscheduling"])
-    target, job = write_starter(arguments.folder, arguments.name, dialects, arguments.area)
-    run = shlex.join(["gpuconform", "run", str(target)])
-    print(printable(f"Wrote {target} and {job}.\nPut your command into the first, and then: {run}"))
+    if arguments.bundled is None:
+        dialects = arguments.dialect or ([] if arguments.area else ["coscheduling"])
+        name = _NAME if arguments.name is None else arguments.name
+        paths, advice = write_starter(arguments.folder, name, dialects, arguments.area), "Put your command into"
+    elif arguments.dialect or arguments.area or arguments.name is not None:
+        raise BadInput("--from copies a target as it is, so it takes no --dialect, --area or --name. Edit the copy")
+    else:
+        paths, advice = (
+            copy_bundled(arguments.folder, arguments.bundled),
+            "Set any variable that is named at the top of",
+        )
+    run, (*others, last) = shlex.join(["gpuconform", "run", str(paths[0])]), map(str, paths)
+    print(printable(f"Wrote {', '.join(others)} and {last}.\n{advice} the first, and then: {run}"))
     return 0

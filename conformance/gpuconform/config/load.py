@@ -19,11 +19,11 @@ from gpuconform.config.waivers import FORM, Waiver
 from gpuconform_clusters.errors import BadInput, nearest
 from gpuconform_clusters.redaction import SECRETS
 
-_BUNDLED = Path(__file__).parent.parent / "targets"
+BUNDLED = Path(__file__).parent.parent / "targets"
 
 
 def bundled_targets() -> list[str]:
-    return sorted(path.stem for path in _BUNDLED.glob("*.toml"))
+    return sorted(path.stem for path in BUNDLED.glob("*.toml"))
 
 
 def read_target(
@@ -93,7 +93,7 @@ def _dialects(sections: dict[AreaConfig, Section], path: Path) -> Iterator[tuple
 
 def _find(argument: str) -> Path:
     if argument in bundled_targets():
-        return _BUNDLED / f"{argument}.toml"
+        return BUNDLED / f"{argument}.toml"
     if "/" in argument or "." in argument or (len(argument) < 255 and Path(argument).is_file()):
         return Path(argument)
     raise BadInput(f"{argument[:60]!r} is neither a file nor a bundled target; {nearest(argument, bundled_targets())}")

@@ -5,37 +5,58 @@ import json
 import os
 import re
 import urllib.parse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
 
+from gpuconform.config.load import BUNDLED, bundled_targets
 from gpuconform.config.requirements import CORE
 from gpuconform.engine.area import Area
 from gpuconform.engine.registry import installed_areas
 from gpuconform_clusters.errors import BadInput, nearest
 
-_FILES = {"target.toml.in": "gpuconform.toml", "job.yml.in": ".github/workflows/gpuconform.yml"}
+_TARGET, _JOB = "gpuconform.toml", ".github/workflows/gpuconform.yml"
 
 
 def write_starter(folder: Path, name: str, dialects: Sequence[str], areas: Sequence[str] = ()) -> list[Path]:
-    """Writes all of the files or none."""
+    """Returns what it wrote, the target file first."""
     if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
         raise BadInput(f"--name: {name[:60]!r} is not a scheduler's name: use lower-case letters, digits and hyphens")
     chosen = _by_area(dialects) | dict.fromkeys(map(_area_without_dialects, areas), "")
     processes = dict.fromkeys(text for area in installed_areas() if area in chosen for text in area.starter_processes)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."), trim_blocks=True, keep_trailing_newline=True
-    )
     values = {
         "name": name,
         "dialects": chosen,
         "processes": [text.replace("<name>", name) for text in processes],
         "some_requirement": next(iter(next(iter(chosen)).requirements)),
         "features": {area: _features(area) for area in chosen},
-        "source": _source(),
     }
-    texts = {folder / path: templates.get_template(template).render(values) for template, path in _FILES.items()}
+    return _write(folder, {_TARGET: _rendered("target.toml.in", **values)})
+
+
+def copy_bundled(folder: Path, name: str) -> list[Path]:
+    """A bundled target and the files that it names. Returns what it wrote, the target file first."""
+    if name not in bundled_targets():
+        raise BadInput(f"--from: {name[:60]!r} is not a bundled target; {nearest(name, bundled_targets())}")
+    text = (BUNDLED / f"{name}.toml").read_text(encoding="utf-8")
+    others = (path.relative_to(BUNDLED).as_posix() for path in sorted(BUNDLED.glob("*/*")))
+    named = {each: (BUNDLED / each).read_text(encoding="utf-8") for each in others if each in text}
+    return _write(folder, {_TARGET: text, **named})
+
+
+def _rendered(template: str, **values: object) -> str:
+    loader = jinja2.PackageLoader(__name__, ".")
+    return (
+        jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
+        .get_template(template)
+        .render(values)
+    )
+
+
+def _write(folder: Path, files: Mapping[str, str]) -> list[Path]:
+    """All of the files and the CI job, or none."""
+    texts = {folder / path: text for path, text in {**files, _JOB: _rendered("job.yml.in", source=_source())}.items()}
     if taken := [str(path) for path in texts if os.path.lexists(path)]:
         raise BadInput(f"{' and '.join(taken)}: already there, so nothing was written")
     try:
