@@ -4,13 +4,14 @@ A claim changes other scenarios too, so a failure counts only once it has shown 
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gpuconform.advice.fit import Feature, Standing, standings, still_needed, waivers_for
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import CORE
 from gpuconform.config.target import Target
 from gpuconform.engine.registry import requirements
+from gpuconform.engine.workers import default_workers
 from gpuconform.judge.results import Result, ScenarioResult
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.earlier import not_passed
@@ -36,13 +37,13 @@ class Detection:
         self._latest: dict[str, list[ScenarioResult]] = {}
 
     def carry_out(self) -> None:
-        self._try(self._options.only, "Trying every feature")
+        self._try(self._options, "Trying every feature")
         tried, failed = set(self._latest), set(self._failed)
         own = {(name, each) for name, table in self._target.tables.sections.items() for each in table.features}
         self.claimed = {each for each in self.claimed if each in self.standings or each in own}
         self._narrow_down()
         if recovered := self._recovered(failed):
-            self._try(",".join(sorted(recovered)), f"Trying what failed only at first, {_ROUNDS} times more", _ROUNDS)
+            self._try_again(sorted(recovered), f"Trying what failed only at first, {_ROUNDS} times more", _ROUNDS)
             self._narrow_down()
         self.waivers = still_needed(self.waivers, self._scenarios, tried)
         self.unsteady = self._recovered(failed)
@@ -60,7 +61,7 @@ class Detection:
             else:
                 break
             if again:
-                self._try(",".join(again), why)
+                self._try_again(again, why)
 
     def _recovered(self, failed: set[str]) -> set[str]:
         return {id_ for id_ in failed - set(self._failed) if self._is_claimed(id_)}
@@ -93,14 +94,18 @@ class Detection:
         dead = {each for each, standing in tried.items() if not standing.passed}
         return dead or {each for each, standing in tried.items() if not standing.is_worth_claiming}
 
-    def _try(self, only: str | None, why: str, rounds: int = 1) -> None:
+    def _try_again(self, ids: Sequence[str], why: str, rounds: int = 1) -> None:
+        """What fails mostly waits out a deadline, so even one requirement repays a worker's start."""
+        options = dataclasses.replace(self._options, only=",".join(ids), rounds=rounds)
+        if options.workers is None and not options.has_one_worker:
+            options = dataclasses.replace(options, workers=default_workers(len(ids), for_each_worker=1))
+        self._try(options, why)
+
+    def _try(self, options: Options, why: str) -> None:
         areas, own = self._target.tables.sections, self._target.file.expected_failures
         settings = [f"{area}.features={','.join(sorted(f for a, f in self.claimed if a == area))}" for area in areas]
         settings += [f"expected-failures.{key}=" for key in self.waivers if key not in own]
-        options = dataclasses.replace(
-            self._options, only=only, rounds=rounds, settings=(*self._options.settings, *settings)
-        )
-        report = self._run(options, why)
+        report = self._run(dataclasses.replace(options, settings=(*options.settings, *settings)), why)
         if report.interrupted:
             raise KeyboardInterrupt
         if report.problem:

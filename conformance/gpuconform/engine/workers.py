@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 
 _MEMORY_EACH = 800 << 20
-_REQUIREMENTS_EACH = 5  # fewer do not repay a worker's start
 _MOST = 16
 
 
@@ -20,9 +19,9 @@ def declare_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-n", dest="workers", type=count, help="workers (default: by the cores and the memory)")
 
 
-def default_workers(requirements: int, *, per_core: int = 3) -> int:
-    """Several for each core, because a scenario mostly waits."""
-    wanted = math.ceil(requirements / _REQUIREMENTS_EACH)
+def default_workers(requirements: int, *, for_each_worker: int = 5, per_core: int = 3) -> int:
+    """Several for each core, because a scenario mostly waits. A worker's start takes some requirements to repay."""
+    wanted = math.ceil(requirements / for_each_worker)
     return max(1, min(wanted, per_core * _cores(), _free_memory() // _MEMORY_EACH, _MOST))
 
 

@@ -47,7 +47,7 @@ class Session:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
         options = self.options
         self.builder.begin()
-        usual = 1 if options.has_one_worker else default_workers(5 * most, per_core=per_core)
+        usual = 1 if options.has_one_worker else default_workers(most, for_each_worker=1, per_core=per_core)
         size = max(usual if options.workers is None else options.workers, 1)
         pool = Pool(options, self.target, planners, size if planners else 0)
         try:
