@@ -81,6 +81,15 @@ def test_binds_and_nodes_are_shown_however_many_annotations_follow():
     ]
 
 
+def test_pods_that_only_wait_do_not_hide_the_one_that_holds_the_room():
+    story = Recorded()
+    story.node("n1", {GPU: 1})
+    story.bind(story.pod("holder", {GPU: 1}), "n1")
+    pods = [story.pod(f"p{n}", {GPU: n}) for n in range(1, 20)]
+    story.close(story.open("eventually", is_bound(pods[0])), deadline=20)
+    assert "Pod holder bound to n1" in story.writes
+
+
 def test_namesakes_containers_and_large_amounts_can_be_told_apart():
     story = Recorded()
     story.node("n1", {GPU: 1})

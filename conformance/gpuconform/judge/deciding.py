@@ -24,14 +24,16 @@ class _Sort(enum.IntEnum):
     NODE = enum.auto()
     SUBJECT = enum.auto()
     """An object that the finding is about comes, is placed, or goes."""
+    HOLDER = enum.auto()
+    """Any other pod takes room on a node, or leaves it."""
     RIVAL = enum.auto()
-    """The same for any other."""
+    """Anything else comes or goes."""
     NOTE = enum.auto()
     DETAIL = enum.auto()
     CHATTER = enum.auto()
 
 
-_SHOWN = dict(zip(_Sort, (1, 4, 6, 12, 8, 6, 3, 0), strict=True))
+_SHOWN = dict(zip(_Sort, (1, 4, 6, 12, 8, 6, 6, 3, 0), strict=True))
 
 
 class _Line(NamedTuple):
@@ -88,7 +90,11 @@ def _sort(state: State, about: Sequence[str]) -> _Sort:
     if change.kind == EVENT.key or not _decides(change):
         has_news = is_subject and change.old and annotations_of(change.old) != annotations_of(change.new)
         return _Sort.DETAIL if has_news else _Sort.CHATTER
-    return _Sort.NODE if change.kind == NODE.key else _Sort.SUBJECT if is_subject else _Sort.RIVAL
+    if change.kind == NODE.key:
+        return _Sort.NODE
+    return (
+        _Sort.SUBJECT if is_subject else _Sort.HOLDER if change.kind == POD.key and node_of(change.new) else _Sort.RIVAL
+    )
 
 
 def _decides(change: Change) -> bool:

@@ -29,6 +29,7 @@ _NOT_SHOWN = (
     "close",
     "settling",
     "settled",
+    "shake",
     "log",
     "end",
     "crash",

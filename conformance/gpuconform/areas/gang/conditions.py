@@ -25,7 +25,7 @@ def has_admitted_member(view: View, namespace: str, gang: str, quorum: int = 0) 
 
 
 @condition(
-    "at least {count} of the pods of {gang} are admitted",
+    "{count} or more of the pods of {gang} are admitted",
     opposite="fewer than {count} of the pods of {gang} are admitted",
     name="gang/has-admitted",
 )
@@ -34,7 +34,7 @@ def has_admitted(view: View, namespace: str, gang: str, count: int) -> Seen:
 
 
 @condition(
-    "at least {count} of the pods of {gang} are bound",
+    "{count} or more of the pods of {gang} are bound",
     opposite="fewer than {count} of the pods of {gang} are bound",
     name="gang/has-bound",
 )
@@ -43,7 +43,7 @@ def has_bound(view: View, namespace: str, gang: str, count: int) -> Seen:
 
 
 @condition(
-    "at least {count} of the pods of {gang} are evicted",
+    "{count} or more of the pods of {gang} are evicted",
     opposite="fewer than {count} of the pods of {gang} are evicted",
     name="gang/has-evicted",
 )

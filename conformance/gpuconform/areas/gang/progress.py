@@ -6,13 +6,14 @@ It never says what should have been admitted first, or where. It only says that 
 from collections.abc import Iterator
 
 from gpuconform.areas.common.devices import accounting_for
+from gpuconform.areas.common.pods import whereabouts
 from gpuconform.areas.gang.room import plain_room
 from gpuconform.areas.gang.table import GangSection
 from gpuconform.areas.gang.work import Work, is_gated, is_refused, work_of, works_of
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import is_terminating
+from gpuconform_fixtures.objects import is_terminating, name_of
 
 EXPECTED = {
     "GANG-03": "a gang or pod that has room is admitted",
@@ -54,7 +55,7 @@ def owed(view: View) -> Iterator[tuple[str, Work, str]]:
             elif not strict and work in fitting and all(_is_behind(each, work) for each in refused):
                 yield "GANG-09" if blocked else work.refusal_rule, work, f"{due[1]}, while a Binding is refused"
         elif not work.alone and 0 < len(work.bound) < work.quorum and (rule := _half_bound(view, work)):
-            yield rule, work, f"{_standing(work)}, and {len(work.pending)} pending"
+            yield rule, work, f"{_standing(view, work)}, and {len(work.pending)} pending"
 
 
 def _is_behind(refused: Work, work: Work) -> bool:
@@ -70,9 +71,10 @@ def _fits(view: View, work: Work, *, locked: bool = True) -> bool:
     return min(len(work.ready), plain_room(view, work.pending[0], is_terminating, locked=locked)) >= _needed(work)
 
 
-def _standing(work: Work) -> str:
+def _standing(view: View, work: Work) -> str:
     if work.alone:
-        return f"{len(work.ready)} pod(s) of {work.name} are not bound"
+        first, *others = work.ready or work.pending
+        return f"pod {name_of(first)} {whereabouts(view, first)}" + f", like {len(others)} more" * bool(others)
     return f"gang {work.name} has {len(work.bound)} of its quorum of {work.quorum} bound"
 
 
@@ -84,10 +86,11 @@ def _admission(view: View, work: Work, waiting: list[Work], fits: bool) -> tuple
         if _can_preempt(view, work, waiting):
             return (
                 devices.preemption_rule if devices else "TXN-03",
-                f"{_standing(work)}, and no victim is leaving for it",
+                f"{_standing(view, work)}, and no victim is leaving for it",
             )
         return None
-    text = f"{_standing(work)}, though there is room for {plain_room(view, work.pending[0], is_terminating)} more"
+    room = plain_room(view, work.pending[0], is_terminating)
+    text = f"{_standing(view, work)}, though there is room for {room} such pod(s)"
     if devices and not _fits(view, work, locked=False):
         return devices.lock_rule, f"{text} on nodes whose lock is taken"
     if is_gang and work.had_bound:
