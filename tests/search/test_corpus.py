@@ -1,15 +1,22 @@
 """The stored scenarios: what they need, and what a broken rule does to their own requirement."""
 
+import dataclasses
 import inspect
 import itertools
 
 import pytest
 
-from gpuconform.areas.common.corpus import read_corpus
+from gpuconform.areas.common.corpus import Stored, read_corpus
 from gpuconform.areas.common.pods import is_bound
-from gpuconform.engine.registry import planners
+from gpuconform.config.options import Options
+from gpuconform.engine.plans import Plan, do
+from gpuconform.engine.registry import planners, requirements
+from gpuconform.engine.runner import ScenarioRunner
+from gpuconform.engine.scenario import Scenario
 from gpuconform.search.generate import drafts
 from histories import GPU, Story
+from mutants.altered import altered_target
+from mutants.hidden import rounds_a_request_up_to_a_power_of_two
 from search import corpus
 
 
@@ -55,3 +62,24 @@ def test_a_miss_fails_both_and_a_disturbance_takes_both_back():
     assert (told.verdict, told.broken) == ("failed", ["GANG-03", "GANG-51"])
     told.note("disturbance", message="etcd has exited")
     assert (told.verdict, told.broken) == ("inconclusive", [])
+
+
+def test_a_waived_miss_fails_only_its_own_rule_and_ends_nothing():
+    told = story("GANG-03")
+    told.close(told.open("waived", is_bound(told.pod("a", {GPU: 1})), requirement="GANG-03"), deadline=20)
+    assert (told.broken, told.judge.is_decided) == (["GANG-03"], False)
+
+
+def test_a_waiver_does_not_hide_a_miss_that_only_a_stored_scenario_shows(cluster, tmp_path):
+    """Or the run would be called conformant, and the waiver stale."""
+    gangs = planners()["gangs"]
+    target = altered_target(
+        "reference", [rounds_a_request_up_to_a_power_of_two], roles={"scheduler"}, deadline=3, startup=20
+    )
+    target = dataclasses.replace(target, file=target.file.model_copy(update={"expected_failures": {"GANG-03": "why"}}))
+    steps = do.node("n1", 3), do.pods("a", gpus=3), do.check(), do.end("a"), do.pods("b", gpus=2)
+    scenario = Scenario(requirements()["GANG-51"], lambda world: Stored(Plan(gangs, steps), []).run(world))
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, ["gangs"]) as runner:
+        [tried] = runner.run(scenario)
+    assert (tried.verdict, [each.requirement for each in tried.findings]) == ("passed", ["GANG-03"])
+    assert 'pods(\\"b\\"' in (tmp_path / tried.history).read_text()

@@ -6,7 +6,7 @@ A claim changes other scenarios too, so a failure counts only once it has shown 
 import dataclasses
 from collections.abc import Callable, Sequence
 
-from gpuconform.advice.fit import Feature, Standing, standings, still_needed, waivers_for
+from gpuconform.advice.fit import Feature, Standing, causes, standings, still_needed, waivers_for
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import CORE
 from gpuconform.config.target import Target
@@ -77,7 +77,7 @@ class Detection:
 
     @property
     def _failed(self) -> list[str]:
-        return [each.requirement for each in self.results if each.finding]
+        return [finding.requirement for _, finding in causes(self._scenarios)]
 
     @property
     def _unresolved(self) -> list[str]:

@@ -69,7 +69,7 @@ def standings(results: Iterable[Result]) -> dict[Feature, Standing]:
 def waivers_for(scenarios: Collection[ScenarioResult], known: Collection[str]) -> dict[str, str]:
     """The further keys of `[expected-failures]` that these results call for, each with what was seen."""
     places = collections.defaultdict[tuple[str, bool], dict[str, Finding]](dict)
-    for scenario, finding in _causes(scenarios):
+    for scenario, finding in causes(scenarios):
         if not waivers_of(finding, known, scenario.requirement, scenario.name):
             is_elsewhere = finding.kind == "invariant" and finding.requirement != scenario.requirement
             places[finding.requirement, finding.kind == "crash"].setdefault(
@@ -88,7 +88,7 @@ def still_needed(
 ) -> dict[str, str]:
     """Without those of the `tried` requirements that cover nothing."""
     used = {
-        key for each, finding in _causes(scenarios) for key in waivers_of(finding, waivers, each.requirement, each.name)
+        key for each, finding in causes(scenarios) for key in waivers_of(finding, waivers, each.requirement, each.name)
     }
     return {
         key: why
@@ -97,7 +97,7 @@ def still_needed(
     }
 
 
-def _causes(scenarios: Iterable[ScenarioResult]) -> Iterator[tuple[ScenarioResult, Finding]]:
+def causes(scenarios: Iterable[ScenarioResult]) -> Iterator[tuple[ScenarioResult, Finding]]:
     """A stored scenario fails along with the rule that it shows to be broken, and a waiver of that rule covers it."""
     for scenario in scenarios:
         for tried in scenario.tries:

@@ -236,7 +236,7 @@ class Waiting:
 
         def is_in_vain() -> bool:
             is_stuck = self._unserved is not None and not self._unserved(self.state)
-            return mode != "eventually" and (is_stuck or self._judge.is_hopeless(check))
+            return mode not in ("eventually", "waived") and (is_stuck or self._judge.is_hopeless(check))
 
         if self._until(lambda: is_met() or is_in_vain(), start, deadline):
             shortened = min(deadline, self.patience)

@@ -34,7 +34,7 @@ from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures.history import Damaged, Entry
 from gpuconform_fixtures.state import Change
 
-Mode = Literal["never", "eventually", "rest", "control", "given", "fault", "attempt", "probe"]
+Mode = Literal["never", "eventually", "waived", "rest", "control", "given", "fault", "attempt", "probe"]
 _LEADS = {
     "control": "The control failed",
     "given": "The scenario could not be prepared",
@@ -62,6 +62,8 @@ class Judge:
         self._open: dict[int, _Check] = {}
         self._has_stopped = False
         self._misses: list[Finding] = []
+        self._waived: list[Finding] = []
+        """Misses that the target expects, and after which the scenario goes on."""
         self._unclaimed = ""
         self._has_checked = False
         self._unjudged: dict[str, str] = {}
@@ -71,7 +73,9 @@ class Judge:
     def is_decided(self) -> bool:
         """Nothing that the scenario still does could make it pass."""
         return bool(self._doubts or self._skipped) or any(
-            each.kind != "invariant" or each.requirement == self.requirement for each in self._in_this_scenario
+            each.kind != "invariant" or each.requirement == self.requirement
+            for each in self._in_this_scenario
+            if each not in self._waived
         )
 
     @property
@@ -190,7 +194,7 @@ class Judge:
         self._has_checked |= check.mode in ("never", "eventually", "rest")
         if check.mode == "never":
             self._exercise.end_silence(entry)
-        elif check.last.holds and check.mode not in ("fault", "probe"):
+        elif check.last.holds and check.mode not in ("fault", "probe", "waived"):
             self._exercise.met(check.mode, check.condition)
         elif not check.last.holds and check.mode not in ("attempt", "probe"):
             self._miss(check, entry)
@@ -208,7 +212,11 @@ class Judge:
             self._doubts.append(self._exercise.stoppage or f"{_LEADS[check.mode]}. {text}.")
         else:
             kind: Literal["deadline", "violation"] = "deadline" if waited else "violation"
+            known = len(self.findings)
             self._blame(kind, check.requirement, Seen(True, text, check.last.about), entry)
+            if check.mode == "waived":  # without the failure of the umbrella that it brings
+                self.findings[known + 1 :] = []
+                self._waived += self.findings[known:]
 
     def _blame(
         self, kind: Literal["deadline", "violation", "crash"], requirement: str, what: Seen, entry: Entry

@@ -16,7 +16,14 @@ from gpuconform_fixtures.history import Damaged, Entry
 from gpuconform_fixtures.objects import name_of, spelt, uid_of
 from gpuconform_fixtures.state import Change
 
-_MODES = {"never": "never", "eventually": "eventually", "rest": "expected", "control": "control", "given": "given"}
+_MODES = {
+    "never": "never",
+    "eventually": "eventually",
+    "waived": "eventually",
+    "rest": "expected",
+    "control": "control",
+    "given": "given",
+}
 _PHASES = {"Pending": "waiting", "Lost": "evicted", "Failed": "ended", "Succeeded": "ended"}
 
 

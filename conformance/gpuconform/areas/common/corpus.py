@@ -25,6 +25,7 @@ class Stored:
         world.stage.journal.note("umbrella", exempt=sorted(shoulds | _waived(world)), text="every MUST has to hold")
         steps = self.plan.planner.steps(world)
         steps.levels = ("MUST",)  # a missed deadline ends the scenario
+        steps.waived = _waived(world)
         with steps:
             self.plan.play(steps)
 

@@ -55,6 +55,9 @@ class Steps:
         """Such a glance has seen something, so the steps have to be run again with no haste."""
         self.levels: Collection[str] = ("MUST", "SHOULD")
         """Of the rules of progress that are waited for."""
+        self.waived: Collection[str] = ()
+        """Rules whose first miss is a finding that ends nothing. Unless it is seen, its waiver would look stale."""
+        self._missed: set[str] = set()
         self._fault: Fault | None = None
         self._depth = 0
         self._is_at_rest = True
@@ -219,6 +222,7 @@ class ClusterSteps(Steps):
             self._judge_progress()
         if changed:
             self._judge_progress()
+        self._judge_waived()
         if self._fault:  # one that only listens
             self._fault.lift()
             self._fault = None
@@ -314,14 +318,31 @@ class ClusterSteps(Steps):
         world.stage.journal.note("trouble", message=f"The steps did not come to rest in {world.timing.cap:g} s.")
         world.wait_for_quiet()
 
+    def _judge_waived(self) -> None:
+        world = self.world
+        for id_, rule in self._claimed_rules().items():
+            if id_ in self.waived and id_ not in self._missed and not world.holds(rule):
+                grace, extra = self._allowance(id_)
+                if grace > world.timing.longest_wait:
+                    continue
+                if world.wait("waived", rule, world.timing.deadline + grace + extra, id_):
+                    self._judge_progress()
+                else:
+                    self._missed.add(id_)
+
     def _rules(self) -> dict[str, Condition]:
-        """A failure that the target file expects is not waited for, unless the scenario is about it."""
-        target, own = self.world.target, self.world.state.header["requirement"]
+        """A failure that the target file expects does not end the scenario, unless that is about it."""
+        expected, own = (
+            {*self.world.target.file.expected_failures, *self.waived},
+            self.world.state.header["requirement"],
+        )
+        return {id_: rule for id_, rule in self._claimed_rules().items() if id_ == own or id_ not in expected}
+
+    def _claimed_rules(self) -> dict[str, Condition]:
         return {
             id_: self._rule(id_, what)
             for id_, what in self.expected.items()
-            if not target.why_unsupported(requirements()[id_]) and requirements()[id_].level in self.levels
-            if id_ == own or id_ not in target.file.expected_failures
+            if not self.world.target.why_unsupported(requirements()[id_]) and requirements()[id_].level in self.levels
         }
 
     @property
