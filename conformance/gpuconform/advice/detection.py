@@ -38,7 +38,7 @@ class Detection:
 
     def carry_out(self) -> None:
         self._try(self._options, "Trying every feature")
-        tried, failed = set(self._latest), set(self._failed)
+        tried, failed = set(self._latest), self._failed
         own = {(name, each) for name, table in self._target.tables.sections.items() for each in table.features}
         self.claimed = {each for each in self.claimed if each in self.standings or each in own}
         self._narrow_down()
@@ -63,8 +63,8 @@ class Detection:
             if again:
                 self._try_again(again, why)
 
-    def _recovered(self, failed: set[str]) -> set[str]:
-        return {id_ for id_ in failed - set(self._failed) if self._is_claimed(id_)}
+    def _recovered(self, failed: set[tuple[str, str]]) -> set[str]:
+        return {home for home, _ in failed - self._failed if self._is_claimed(home)}
 
     @property
     def results(self) -> list[Result]:
@@ -76,8 +76,9 @@ class Detection:
         return [scenario for each in self._latest.values() for scenario in each]
 
     @property
-    def _failed(self) -> list[str]:
-        return [finding.requirement for _, finding in causes(self._scenarios)]
+    def _failed(self) -> set[tuple[str, str]]:
+        """The requirement of a scenario, and one that broke in it."""
+        return {(scenario.requirement, finding.requirement) for scenario, finding in causes(self._scenarios)}
 
     @property
     def _unresolved(self) -> list[str]:

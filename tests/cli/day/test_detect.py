@@ -82,6 +82,11 @@ def test_a_failure_that_only_a_wrong_claim_caused_is_not_expected():
     assert (found.waivers, found.unsteady, exit_status(found.results)) == ({}, {"GANG-01"}, 0)
 
 
+def test_an_invariant_that_broke_only_for_a_feature_that_is_left_out_is_not_doubted():
+    found = detected(lambda id_, _: broken("GANG-07", "GANG-17") if id_ == "GANG-17" else None)
+    assert (found.waivers, found.unsteady) == ({}, set())
+
+
 def test_a_failure_that_comes_now_and_then_is_expected():
     turns = itertools.count()
 
