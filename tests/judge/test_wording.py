@@ -81,6 +81,14 @@ def test_binds_and_nodes_are_shown_however_many_annotations_follow():
     ]
 
 
+def test_a_gang_that_seems_complete_is_told_with_the_member_that_does_not_count():
+    story, member = Recorded(), {"metadata": {"labels": {gangs.GANG_LABEL: "g"}}}
+    story.node("n1", {GPU: 2})
+    story.change(story.pod("a", {GPU: 1}), member | {"spec": {"schedulingGates": [{"name": "mine"}]}})
+    story.bind(story.change(story.pod("b", {GPU: 1}), member), "n1")
+    assert gangs.has_admitted_member("ns", "g", 2)(story.view).text.endswith("2 member(s) exist, 1 of them gated")
+
+
 def test_pods_that_only_wait_do_not_hide_the_one_that_holds_the_room():
     story = Recorded()
     story.node("n1", {GPU: 1})

@@ -96,10 +96,11 @@ class Detection:
         return dead or {each for each, standing in tried.items() if not standing.is_worth_claiming}
 
     def _try_again(self, ids: Sequence[str], why: str, rounds: int = 1) -> None:
-        """What fails mostly waits out a deadline, so even one requirement repays a worker's start."""
+        """What fails mostly waits out a deadline, so even one scenario repays a worker's start."""
         options = dataclasses.replace(self._options, only=",".join(ids), rounds=rounds)
         if options.workers is None and not options.has_one_worker:
-            options = dataclasses.replace(options, workers=default_workers(len(ids), for_each_worker=1))
+            scenarios = rounds * sum(len(self._latest.get(id_, ())) for id_ in ids)
+            options = dataclasses.replace(options, workers=default_workers(scenarios, for_each_worker=1))
         self._try(options, why)
 
     def _try(self, options: Options, why: str) -> None:

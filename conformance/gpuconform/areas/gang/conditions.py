@@ -19,7 +19,7 @@ def has_admitted_member(view: View, namespace: str, gang: str, quorum: int = 0) 
     members = _members(view, namespace, gang, gone=True)
     for pod in members:
         if _is_admitted(view, pod):
-            needs = f". The gang has a quorum of {quorum}, and {len(_members(view, namespace, gang))} member(s) exist"
+            needs = f". The gang has a quorum of {quorum}, and {_census(_members(view, namespace, gang))}"
             return seen(True, f"pod {name_of(pod)} of {gang} {_standing(view, pod)}{needs * bool(quorum)}", *members)
     return seen(False, f"no member of {gang} is admitted", *members)
 
@@ -109,6 +109,15 @@ def _tally(view: View, namespace: str, gang: str, count: int, word: str, counts:
     if others and len(counted) < count:
         text += f", and pod {name_of(others[0])} {_standing(view, others[0])}"
     return seen(len(counted) >= count, text, *members)
+
+
+def _census(members: list[Obj]) -> str:
+    counts = {
+        "terminating": sum(map(is_terminating, members)),
+        "finished": sum(map(is_finished, members)),
+        "gated": sum(bool(pod["spec"].get("schedulingGates")) for pod in members),
+    }
+    return f"{len(members)} member(s) exist" + "".join(f", {n} of them {word}" for word, n in counts.items() if n)
 
 
 def _names(pods: list[Obj]) -> str:
