@@ -32,7 +32,8 @@ def test_a_mistyped_point_is_answered_with_the_real_ones(cli, tmp_path):
 
 def test_what_explore_finds_is_saved_short_and_fails_again_but_not_on_the_reference(cli, tmp_path):
     target = altered_target_file("reference", [counts_no_gpus], tmp_path)
-    assert cli("explore", target, "--only=GANG-*", "--seconds=200", "-x", "-n=2").returncode == 1
+    few_features = "--set=gang.features=refill"  # for a shorter drill, which is soon shrunk
+    assert cli("explore", target, "--only=GANG-*", "--seconds=200", "-x", "-n=2", few_features).returncode == 1
     saved = min((tmp_path / "gpuconform-report/scenarios").iterdir(), key=lambda path: len(path.read_text()))
     assert 1 <= saved.read_text().count("        do.") <= 10
     (broken,) = re.findall(r'@requirement\("([A-Z]+-\d+)"', saved.read_text())
