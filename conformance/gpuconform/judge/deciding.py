@@ -92,9 +92,9 @@ def _sort(state: State, about: Sequence[str]) -> _Sort:
         return _Sort.DETAIL if has_news else _Sort.CHATTER
     if change.kind == NODE.key:
         return _Sort.NODE
-    return (
-        _Sort.SUBJECT if is_subject else _Sort.HOLDER if change.kind == POD.key and node_of(change.new) else _Sort.RIVAL
-    )
+    if is_subject:
+        return _Sort.SUBJECT
+    return _Sort.HOLDER if change.kind == POD.key and node_of(change.new) else _Sort.RIVAL
 
 
 def _decides(change: Change) -> bool:

@@ -22,10 +22,11 @@ class Stored:
             if not world.target.tables.claims(area, feature):
                 world.unsupported(f"The target does not claim the feature {feature} of [{area}].")
         shoulds = {id_ for id_, each in requirements().items() if each.level != "MUST"}
-        world.stage.journal.note("umbrella", exempt=sorted(shoulds | _waived(world)), text="every MUST has to hold")
+        waived = _waived(world)
+        world.stage.journal.note("umbrella", exempt=sorted(shoulds | waived), text="every MUST has to hold")
         steps = self.plan.planner.steps(world)
         steps.levels = ("MUST",)  # a missed deadline ends the scenario
-        steps.waived = _waived(world)
+        steps.waived = waived
         with steps:
             self.plan.play(steps)
 

@@ -332,10 +332,8 @@ class ClusterSteps(Steps):
 
     def _rules(self) -> dict[str, Condition]:
         """A failure that the target file expects does not end the scenario, unless that is about it."""
-        expected, own = (
-            {*self.world.target.file.expected_failures, *self.waived},
-            self.world.state.header["requirement"],
-        )
+        expected = {*self.world.target.file.expected_failures, *self.waived}
+        own = self.world.state.header["requirement"]
         return {id_: rule for id_, rule in self._claimed_rules().items() if id_ == own or id_ not in expected}
 
     def _claimed_rules(self) -> dict[str, Condition]:
