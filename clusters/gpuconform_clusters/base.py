@@ -104,6 +104,10 @@ class Implementation:
     def stop(self) -> None:
         """Stops whatever the kit started."""
 
+    def close(self) -> None:
+        """Stops it for good."""
+        self.stop()
+
     def restart(self) -> None:
         """Clears what a scenario that did not pass may have left in the implementation's memory."""
         self.stop()

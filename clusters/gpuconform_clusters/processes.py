@@ -9,7 +9,7 @@ import ssl
 import threading
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from gpuconform_clusters.children import Child
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT
 from gpuconform_clusters.logs import LogLine
+from gpuconform_clusters.network import PrivateNetwork
 from gpuconform_clusters.placeholders import Placeholders, check, expand
 from gpuconform_clusters.redaction import SECRETS
 
@@ -77,8 +78,16 @@ def why_not_startable(program: Program, folder: Path) -> str:
 
 class Processes(Implementation):
     def __init__(
-        self, cluster: Cluster, programs: Sequence[Program], placeholders: Placeholders, timeout: float
+        self,
+        cluster: Cluster,
+        programs: Sequence[Program],
+        placeholders: Placeholders,
+        timeout: float,
+        make_network: Callable[[], PrivateNetwork] | None = None,
     ) -> None:
+        """With `make_network`, they all run in the one that it returns when the first is started."""
+        self._make_network = make_network
+        self._network: PrivateNetwork | None = None
         self.programs = programs
         self._timeout = timeout
         self.endpoint = (cluster.api.server, cluster.ca)
@@ -97,6 +106,11 @@ class Processes(Implementation):
 
     def stop(self) -> None:
         self._stop(list(self._running))
+
+    def close(self) -> None:
+        self.stop()
+        if self._network:
+            self._network.close()
 
     def stop_role(self, role: str) -> None:
         self._of_role(role)
@@ -146,6 +160,8 @@ class Processes(Implementation):
         return next((caller for caller, own in list(self._tokens.items()) if own == token), None)
 
     def crashed(self) -> str | None:
+        if self._network:
+            self._network.check()
         return next(filter(None, (child.crashed() for child in self.children())), None)
 
     def log(self, since: float) -> list[LogLine]:
@@ -189,12 +205,24 @@ class Processes(Implementation):
                 **env,
                 **({"LD_LIBRARY_PATH": libraries} if libraries else {}),
             }
-            command = [*prefix, *(self._placeholders.expand(part, values) for part in program.command)]
+            command = [
+                *self._way_into_network(),
+                *prefix,
+                *(self._placeholders.expand(part, values) for part in program.command),
+            ]
             name = f"{program.name}-{copy}" if copy else program.name
             child = Child(self._cluster.workspace, name, command, cwd=self._placeholders.folder, env=env)
             self._running[program, copy] = child
         if program.ready:
-            wait_until_ready(self._cluster, child, self._placeholders.expand(program.ready, values), self._timeout)
+            url = self._placeholders.expand(program.ready, values)
+            wait_until_ready(self._cluster, child, url, self._timeout, self._network)
+
+    def _way_into_network(self) -> list[str]:
+        if self._make_network is None:
+            return []
+        self._network = self._network or self._make_network()
+        self._network.let_out(self.endpoint[0])
+        return self._network.prefix
 
     def _kubeconfig(self, caller: Caller) -> Path:
         workspace = self._cluster.workspace
@@ -229,9 +257,11 @@ def _time_of(line: LogLine) -> float:
     return line.at
 
 
-def wait_until_ready(cluster: Cluster, child: Child, url: str, timeout: float) -> None:
+def wait_until_ready(
+    cluster: Cluster, child: Child, url: str, timeout: float, network: PrivateNetwork | None = None
+) -> None:
     deadline = time.monotonic() + timeout
-    while not answers(url):
+    while not ((reachable := network.way_in(url) if network else url) and answers(reachable)):
         interrupts.check()
         if problem := cluster.trouble() or child.crashed():
             raise StartError(problem)

@@ -34,6 +34,11 @@ TARGETS = {
     "placeholder": (PROCESS + "command = ['{kubconfig}']", "command: unknown placeholder {kubconfig}; did you mean"),
     "plugin-placeholder": (PROCESS + "command = ['{node}']", "{node} is only for a process of role device-plugin"),
     "variable": (PROCESS + "command = ['${NOT_SET_1}']", "command: the environment variable NOT_SET_1 is not set"),
+    "variable-with-advice": (
+        PROCESS + "command = ['${NOT_SET_1}']\n[variables]\nNOT_SET_1 = 'your program'",
+        "NOT_SET_1 is not set. Set it to your program",
+    ),
+    "record": ('records = ["BindRequest"]\n' + GOOD, "records[1]: "),
     "variable-in-env": (PROCESS + "command = ['a']\nenv.A = '${NOT_SET_1}'", "process[1].env.A: the environment"),
     "template": (PROCESS + "command = ['{template:absent.yaml}']", "absent.yaml: cannot be read"),
     "manifest": (WITH_MANIFEST, "m.yaml: cannot be read: No such file"),

@@ -18,8 +18,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 MODULES = ("gangs", "pods", "memories", "transactions", "evictions", "shares", "releases", "starts")
-MODULES += ("handshakes", "claims", "studied", "searches")
-PFNET, HAMI = "reference-pfnet", "reference-hami"
+MODULES += ("handshakes", "claims", "studied", "searches", "fractions")
+PFNET, HAMI, KAI = "reference-pfnet", "reference-hami", "reference-kai"
 
 
 class Replacement(NamedTuple):

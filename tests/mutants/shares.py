@@ -1,5 +1,6 @@
 """Broken card accounting. Several are faults that real schedulers have had."""
 
+import itertools
 import math
 from contextlib import suppress
 
@@ -78,7 +79,7 @@ def records_gib_for_mib(original, self, pod, now):
     return original(self, pod._replace(decision=decision), now)
 
 
-@mutant("SHARE-04", neighbour="SHARE-05", cases=("third_pod", "plain_init"))
+@mutant("SHARE-04", neighbour="SHARE-05", cases=("third_pod",))
 @replaces(Assignment.charge)
 def accounts_by_node_only(original, self):
     return self.pod.requests
@@ -91,7 +92,7 @@ def gives_every_card_the_first_ones_size(original, self, node):
     return tuple(card._replace(memory=cards[0].memory) for card in cards)
 
 
-@mutant("SHARE-04", neighbour="SHARE-06", target=HAMI, cases=("plain_init",))
+@mutant("SHARE-35", neighbour="SHARE-06", target=HAMI, cases=("init-container",))
 @replaces(objects.pod)
 def takes_the_apps_share_for_a_plain_init_containers(original, obj, settings):
     """As HAMi does. It drops a decision's empty entries, and frees those of init containers once they have run."""
@@ -100,6 +101,20 @@ def takes_the_apps_share_for_a_plain_init_containers(original, obj, settings):
         return pod
     entries = zip(pod.ask, filter(None, pod.decision), strict=False)
     return pod._replace(decision=tuple(() if want.role == "init" else slices for want, slices in entries))
+
+
+@mutant("SHARE-35", neighbour="SHARE-06", target=HAMI)
+@replaces(Hami.read)
+def stops_reading_at_an_empty_entry(original, self, annotations, ask):
+    return tuple(itertools.takewhile(bool, original(self, annotations, ask)))
+
+
+@mutant("SHARE-36", neighbour="SHARE-04")
+@replaces(fitting.fit)
+def takes_a_pod_with_a_decision_as_placed(original, cluster, pod, node, free):
+    """As Volcano's vGPU does, to spare a pod that it has tried before a second search."""
+    found = original(cluster, pod, node, free)
+    return found._replace(decision=pod.decision) if pod.decision and isinstance(found, Placement) else found
 
 
 @mutant("SHARE-05", neighbour="SHARE-04", cases=("larger_than_any_card",))

@@ -18,6 +18,7 @@ from gpuconform_clusters.children import WORKER_BYTES, Workspace, need_linux
 from gpuconform_clusters.container_engine import find_engine
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import connect
+from gpuconform_clusters.network import PrivateNetwork
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.steps import need_helm
 from gpuconform_fixtures import nvml
@@ -59,7 +60,7 @@ def _of_target(target: Target, options: Options) -> Iterator[Finding]:
         is_variable = "environment variable" in problem
         yield Finding(
             "variables" if is_variable else "files",
-            problem + ". Export it, or write its value there" * is_variable,
+            target.file.with_advice(problem) + ". Export it, or write its value there" * is_variable,
             True,
         )
     if not problems:
@@ -89,6 +90,8 @@ def _of_machine(target: Target | None, options: Options) -> Iterator[Finding]:
         yield _checked("control plane", lambda: _control_plane(version), is_needed=options.cluster == "local")
         yield _checked("C compiler", _compiler, is_needed=has_plugin)
     yield _checked("user namespaces", _namespaces, is_needed=needs_mounts)
+    if is_ours and processes and target and target.file.private_network:
+        yield _checked("private network", _private_network)
     yield _checked("container engine", lambda: f"{find_engine()} answers", is_needed=options.cluster == "kind")
     yield _checked("kind", kind.need_kind, is_needed=options.cluster == "kind")
     yield _checked("helm", need_helm, is_needed=is_ours and any(step.helm for step in steps))
@@ -151,6 +154,12 @@ def _namespaces() -> str:
     if why := mounts.why_forbidden():
         raise StartError(why)
     return "a device plugin can have a kubelet folder of its own"
+
+
+def _private_network() -> str:
+    with contextlib.closing(Workspace(None)) as workspace:
+        PrivateNetwork(workspace).close()
+    return "the processes can have a network of their own"
 
 
 def _context(name: str) -> str:

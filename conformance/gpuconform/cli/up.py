@@ -44,6 +44,8 @@ def main(arguments: argparse.Namespace) -> int:
         except ApiError as error:
             raise StartError(cluster.trouble() or str(error)) from None
         kept.offer(cluster, target.path, clusters.purpose_of(target, needs))
+        if target.file.private_network:
+            lines.insert(-1, "What you start yourself is outside the target's private network, so mind its open ports.")
         terminal.say("\n".join([f"The cluster of {target.file.name} is up: Kubernetes {cluster.kubernetes}.", *lines]))
         with contextlib.suppress(KeyboardInterrupt):
             while not (trouble := cluster.trouble()):

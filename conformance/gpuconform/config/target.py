@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, create_model
 
@@ -42,6 +42,15 @@ class TargetFile(Deployment):
     self_accounted_resources: tuple[str, ...] = Field(
         default=(), description="The scheduler keeps its own books of these, so a node's figure does not bind it."
     )
+    private_network: bool = Field(
+        default=False, description="Its processes run in a network of their own, with loopback alone."
+    )
+    records: tuple[Annotated[str, Field(pattern=r"^([a-z0-9.-]+/)?[a-z0-9]+/[A-Z][A-Za-z0-9]*$")], ...] = Field(
+        default=(), description="Further kinds for the history, each as GROUP/VERSION/Kind."
+    )
+    variables: dict[str, str] = Field(
+        default={}, description="What to put into each ${VARIABLE}, for who has not set it."
+    )
     local: Deployment | None = None
     kind: Deployment | None = None
     existing: Deployment | None = None
@@ -49,6 +58,11 @@ class TargetFile(Deployment):
     patch: Patches = Patches()
     timing: Timing = Timing()
     expected_failures: dict[str, str] = Field(default={}, description="ID, ID@ID, ID/CASE or ID:crash, and why.")
+
+    def with_advice(self, problem: str) -> str:
+        """For one that ends by saying that a variable is not set."""
+        advice = (text for name, text in self.variables.items() if problem.endswith(f" variable {name} is not set"))
+        return problem + "".join(f". Set it to {text}" for text in advice)
 
 
 @functools.cache

@@ -25,7 +25,12 @@ class Timing(Model):
     blocked_probe: Positive = Field(
         default=3, description="How long a probe is waited for behind a strict queue, before time stands in for it."
     )
-    inventory_lag: Seconds = Field(default=0, description="How late a part that probes do not pass through sees nodes.")
+    inventory_lag: Seconds = Field(
+        default=0, description="How late a part of the scheduler sees that a node has changed."
+    )
+    new_node_lag: Seconds | None = Field(
+        default=None, description="How late it sees a new node. By default, `inventory-lag` up to 1 s."
+    )
     max_wait: Seconds | None = Field(
         default=None, description="If set, a scenario that would wait out a longer grace or timeout is `not-run`."
     )
@@ -38,6 +43,10 @@ class Timing(Model):
     @property
     def first_contact(self) -> float:
         return max(self.startup, self.deadline)
+
+    @property
+    def until_a_node_is_known(self) -> float:
+        return min(self.inventory_lag, 1) if self.new_node_lag is None else self.new_node_lag
 
     @property
     def longest_wait(self) -> float:

@@ -14,7 +14,8 @@ from gpuconform.engine.installation import install
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
-from gpuconform_clusters.errors import CannotStage
+from gpuconform_clusters.errors import CannotStage, StartError
+from gpuconform_clusters.kinds import Kind
 from gpuconform_clusters.processes import Processes
 from gpuconform_fixtures.faults.admission import Policies
 from gpuconform_fixtures.faults.proxy import FaultProxy
@@ -49,6 +50,8 @@ class Harness(contextlib.ExitStack):
         """Each part has served a probe since it was last started."""
         self.left_standing: list[Stage] = []
         """What the next teardown removes too."""
+        self.further_kinds: list[Kind] = []
+        """Those that the target wants in every history."""
         self.is_proxied = False
         self.tears_down = True
         """Off for a last scenario on a cluster that is thrown away."""
@@ -67,7 +70,8 @@ class Harness(contextlib.ExitStack):
         self.heartbeat = Heartbeat(self.cluster.api, lease)
         self.callback(self.heartbeat.stop)
         self.implementation = install(self.target, self.cluster, self.needs, self.id)
-        self.callback(self.implementation.stop)
+        self.callback(self.implementation.close)
+        self.further_kinds = [self._served(each) for each in self.target.file.records]
         self.callback(self.cluster.run_controllers, ())
         self._run_controllers(())
         self.implementation.start()
@@ -111,6 +115,17 @@ class Harness(contextlib.ExitStack):
     def remove_what_is_left_standing(self) -> None:
         while self.tears_down and self.left_standing:
             self.left_standing.pop().tear_down()
+
+    def _served(self, text: str) -> Kind:
+        version, _, name = text.rpartition("/")
+        try:
+            return self.cluster.api.kind_of({"apiVersion": version, "kind": name})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            raise StartError(
+                f"{self.target.path}: records: the cluster does not serve {text}. Install its CRD."
+            ) from None
 
     def _remove_the_last_probes(self) -> None:
         with contextlib.suppress(ApiError, KitError):

@@ -17,6 +17,7 @@ from gpuconform_clusters.existing import ExistingCluster
 from gpuconform_clusters.kind import KindCluster
 from gpuconform_clusters.kinds import RUN_LABEL, WEBHOOK_KINDS, Kind
 from gpuconform_clusters.manifests import apply_manifests, install_missing_crds
+from gpuconform_clusters.network import PrivateNetwork
 from gpuconform_clusters.placeholders import Placeholders
 from gpuconform_clusters.pods import Pods, Selection
 from gpuconform_clusters.processes import Processes, Program, why_not_startable
@@ -54,7 +55,14 @@ def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> 
     if pods and selections:
         pods.kill(outdated)
         return pods
-    return Processes(cluster, _programs(target), placeholders, target.timing.first_contact)
+    network = functools.partial(PrivateNetwork, cluster.workspace, {*_service_ports(target, placeholders).values()})
+    return Processes(
+        cluster,
+        _programs(target),
+        placeholders,
+        target.timing.first_contact,
+        network if target.file.private_network else None,
+    )
 
 
 def route_registered_webhooks(target: Target, cluster: Cluster) -> None:
@@ -71,8 +79,11 @@ def _placeholders(target: Target, cluster: Cluster) -> Placeholders:
 def _routes(target: Target, cluster: Cluster, placeholders: Placeholders) -> Routes | None:
     if cluster.name != "local":
         return None
-    ports = {service: int(placeholders.expand(port)) for service, port in target.services.items()}
-    return Routes(cluster.api, ports, lambda: placeholders.expand("{tls.ca-bundle}"))
+    return Routes(cluster.api, _service_ports(target, placeholders), lambda: placeholders.expand("{tls.ca-bundle}"))
+
+
+def _service_ports(target: Target, placeholders: Placeholders) -> dict[str, int]:
+    return {service: int(placeholders.expand(port)) for service, port in target.services.items()}
 
 
 def _carry_out_steps(target: Target, cluster: Cluster, placeholders: Placeholders) -> None:

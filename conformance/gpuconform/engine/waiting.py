@@ -139,7 +139,8 @@ class Waiting:
         self._journal.note("settling")
         for prepare in self.before_probes:
             prepare()
-        self.sleep(self.stage.last_node_write + self.timing.inventory_lag - self._journal.now())
+        known = self.stage.last_node_change + self.timing.inventory_lag
+        self.sleep(max(known, self.stage.last_new_node + self.timing.until_a_node_is_known) - self._journal.now())
         served = self._send_probes() and self._send_probes()
         self._journal.note("settled", by="probes" if served else "time" if self._is_blocked else "nobody")
         self._settled = start

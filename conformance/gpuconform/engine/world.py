@@ -50,10 +50,12 @@ class World(Faulting):
         self.kubelet = Kubelet(stage, self.nodes)
         self.cleanup.callback(self.nodes.close)
         self.cleanup.callback(self.kubelet.stop)
+        self.spellings: list[Callable[[Obj], Obj]] = []
+        """Each rewrites what `pod` returns."""
         self._pod_hooks = pod_hooks
         self._fixtures: dict[object, object] = {}
         self._priority_classes: dict[tuple[int, bool], str] = {}
-        stage.record(POD, NODE)
+        stage.record(POD, NODE, *harness.further_kinds)
 
     @functools.cached_property
     def namespace(self) -> str:
@@ -81,7 +83,10 @@ class World(Faulting):
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
         }
-        return merge_patch(POD.new(name, self.namespace, spec=spec), patch or {})
+        pod = merge_patch(POD.new(name, self.namespace, spec=spec), patch or {})
+        for respell in self.spellings:
+            pod = respell(pod)
+        return pod
 
     def container(self, name: str, limits: Mapping[str, int | str] = {}) -> Obj:
         """For a pod's `patch`. It asks for a little CPU, since some schedulers treat a pod with no requests apart."""

@@ -40,6 +40,8 @@ def _bind(cluster: Cluster, node: Node, queued: Assignment) -> Bind:
     pod, settings = queued.pod, cluster.settings
     if not queued.decision:
         return Bind(pod, node.name, {})
+    if settings.shares.reserves:
+        return Bind(pod, node.name, {}, groups=tuple(piece.card for piece in queued.decision[0] if piece.slots == 1))
     annotations = settings.shares.write(Placed(node.name, node.cards, pod.containers, queued.decision), cluster.now)
     if not settings.lock_key:
         return Bind(pod, node.name, annotations)

@@ -106,7 +106,7 @@ def pod(obj: Obj, settings: Settings) -> Pod:
     ours = spec.get("schedulerName") == settings.scheduler_name
     gang, declared = settings.gangs.membership(meta) if ours else ("", None)
     containers = resources.containers(spec)
-    ask = settings.shares.ask(containers)
+    ask, decision = settings.shares.of_pod(obj, containers)
     requests = resources.peak(containers) | resources.parse(dig(spec, "resources", "requests"))
     resources.add(requests, resources.parse(spec.get("overhead")) | {"pods": resources.UNIT})
     return Pod(
@@ -130,7 +130,7 @@ def pod(obj: Obj, settings: Settings) -> Pod:
         tolerations=spec.get("tolerations", []),
         node=spec.get("nodeName", ""),
         bound_at=parse_time(scheduled.get("lastTransitionTime") or meta["creationTimestamp"]),
-        decision=settings.shares.read(annotations(obj), ask) if ask else (),
+        decision=decision,
         phase=dig(obj, "status", "phase") or "Pending",
         gated=bool(spec.get("schedulingGates")),
         terminating="deletionTimestamp" in meta,

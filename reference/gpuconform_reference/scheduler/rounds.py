@@ -5,7 +5,7 @@ one round to the next. All other room is claimed afresh in order of precedence, 
 a more urgent gang.
 """
 
-from gpuconform_reference.scheduler import admission, binding, removal, reporting
+from gpuconform_reference.scheduler import admission, binding, groups, removal, reporting
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
 from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.settings import Settings
@@ -14,6 +14,8 @@ from gpuconform_reference.scheduler.writes import Write
 
 
 def decide(snapshot: Snapshot, memory: Memory, settings: Settings) -> tuple[list[Write], Memory]:
+    if settings.shares.reserves:
+        snapshot = groups.with_named_cards(snapshot, memory)
     cluster = Cluster(snapshot, memory, settings)
     removal.note_deletions(cluster, memory)
     waiting = []
@@ -28,9 +30,18 @@ def decide(snapshot: Snapshot, memory: Memory, settings: Settings) -> tuple[list
         _note_attempt(cluster, gang, admission.admit(cluster, gang))
     for info in cluster.ledger.nodes.values():
         binding.dispatch(cluster, info)
+    if settings.shares.reserves:
+        end_reservations(cluster)
     for gang in cluster.gangs.values():
         reporting.report(cluster, gang)
     return cluster.writes, cluster.memory()
+
+
+def end_reservations(cluster: Cluster) -> None:
+    assigned = (each.decision for each in cluster.ledger.assignments.values() if each.pod.ask and not each.tentative)
+    for pod in groups.unused_reservations(cluster.snapshot, assigned):
+        if not cluster.is_leaving(pod):
+            cluster.delete([pod], "Released", "its group has no share left")
 
 
 def _precedence(cluster: Cluster, gang: Gang) -> tuple[bool, bool, int, bool, bool, str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from gpuconform_reference.fields import format_time
 from gpuconform_reference.kube import ApiError, Client
+from gpuconform_reference.scheduler import reserving
 from gpuconform_reference.scheduler.cards import locks
 from gpuconform_reference.scheduler.objects import DELETING, Pod
 from gpuconform_reference.scheduler.writes import Bind, Delete, Event, Patch, Write
@@ -35,6 +36,8 @@ class Writer:
         """The pod's room is given up only once it is certain that the pod is not bound."""
         if bind.lock:
             self._lock(bind.node, bind.lock, bind.breaks)
+        if bind.groups:
+            reserving.prepare(self._client, bind)
         metadata = {"name": bind.pod.name, "uid": bind.pod.uid, "annotations": bind.annotations}
         binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": bind.node}}
         while True:

@@ -15,6 +15,8 @@ class Bind(NamedTuple):
     annotations: dict[str, str]
     lock: Lock | None = None
     breaks: Lock | None = None
+    groups: tuple[str, ...] = ()
+    """Each needs a reservation first."""
 
 
 class Delete(NamedTuple):

@@ -98,9 +98,8 @@ def test_a_bad_inventory_is_malformed(text):
 
 def test_decisions_are_written_as_each_scheduler_writes_them():
     asks = (Ask(GIB, kind="init"), NO_GPU, Ask(2 * GIB))
-    written = {
-        name: dialect(name).decide(asks, place(asks, CARDS[1:]), node="n", at=NOW) for name in AREA.bundled_dialects
-    }
+    names = ("aliyun", "rainbond", "volcano", "hami")
+    written = {name: dialect(name).decide(asks, place(asks, CARDS[1:]), node="n", at=NOW) for name in names}
     assert written["aliyun"]["annotations"] == {
         "ALIYUN_COM_GPU_MEM_IDX": "1",
         "ALIYUN_COM_GPU_MEM_POD": "2",
@@ -160,7 +159,7 @@ def test_locks(name, text, holder):
     assert spelling.read_lock({"metadata": spelling.write_lock(None)}) is None
 
 
-@every_dialect
+@pytest.mark.parametrize("name", [name for name in AREA.bundled_dialects if dialect(name).health])
 @pytest.mark.parametrize("unhealthy", [{1}, {0, 1}, set()])
 def test_health_signals_are_read_back(name, unhealthy):
     signal = dialect(name).signal_health("n", CARDS, unhealthy)

@@ -75,7 +75,7 @@ class SchedulerProbes(Fixture):
             if is_short:
                 self._node, self._room = self._path.add_node(**self._next_node()), ROOM
             self._starts = self.world.starts
-            self.world.sleep(self.world.timing.inventory_lag)
+            self.world.sleep(self.world.timing.until_a_node_is_known)
             self.world.await_probe(self._send({}))
 
     def _next_node(self) -> dict[str, Any]:

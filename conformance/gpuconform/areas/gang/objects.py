@@ -5,7 +5,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gpuconform.areas.gang.dialect import GangDialect, fill
+from gpuconform.areas.common.templates import fill
+from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.queues import Queues
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj

@@ -1,6 +1,7 @@
 """A scenario's queues, in the dialect's objects. They share the scenario's GPUs equally."""
 
-from gpuconform.areas.gang.dialect import GangDialect, fill
+from gpuconform.areas.common.templates import fill
+from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.kinds import NODE, Kind, Obj

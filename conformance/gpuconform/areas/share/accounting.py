@@ -4,7 +4,7 @@ import collections
 from collections.abc import Collection, Iterator, Sequence
 
 from gpuconform.areas.common.devices import DeviceAccounting
-from gpuconform.areas.share.card_use import dialect_of, is_gpu_pod, overcommit, request_of
+from gpuconform.areas.share.card_use import dialect_of, is_gpu_pod, overcommit, placement_of, request_of
 from gpuconform.areas.share.cards import Card, Malformed, Request, charges
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.judge.conditions import Seen, seen
@@ -43,7 +43,7 @@ class CardAccounting(DeviceAccounting):
         if over and not overcommit(view, node, by=pod):
             broken["SHARE-10"] = seen(True, f"with the bind of {name_of(pod)}, {over.text}", pod, *over.about)
         try:
-            placement = dialect.placement(pod, dialect.cards(view.node_views(node)[-1]))
+            placement = placement_of(view, pod, dialect.cards(view.node_views(node)[-1]))
         except Malformed:  # SHARE-03 says so
             return broken
         if sick := {card.index for cards in placement for card in cards}.intersection(sick_cards(view, node)):
@@ -98,7 +98,7 @@ def _charges(view: View, pod: Obj, cards: Sequence[Card], *, plain: bool) -> Ite
     if (key := (uid_of(pod), plain)) not in known:
         request = request_of(view, pod)
         try:
-            placement = dialect_of(view).placement(pod, cards)
+            placement = placement_of(view, pod, cards)
         except Malformed:
             return iter([(card.index, card.mib) for card in cards if plain])
         everything: collections.Counter[int] = collections.Counter()

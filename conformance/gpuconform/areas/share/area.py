@@ -8,6 +8,7 @@ from gpuconform.areas.common.starter import SCHEDULER_PROCESS
 from gpuconform.areas.gang.public import work_invariants
 from gpuconform.areas.share import invariants
 from gpuconform.areas.share.accounting import CardAccounting
+from gpuconform.areas.share.card_use import placement_of
 from gpuconform.areas.share.cards import GIB, Malformed, charges
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.fixture import Shares
@@ -21,6 +22,7 @@ from gpuconform.engine.needs import ClusterNeeds
 from gpuconform.judge.conditions import invariants_in
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import NODE, Obj
+from gpuconform_clusters.manifests import minimal_crd
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_fixtures.objects import name_of, node_of, phase_of
 
@@ -41,13 +43,15 @@ class ShareArea(Area, CardAccounting):
     roles = ("scheduler", PLUGIN)
     role_of_family = {"SHARE": "scheduler", "HAND": PLUGIN}
     invariants = (*invariants_in(invariants), *work_invariants("SHARE-10", "SHARE-20", "SHARE-32"))
-    acts = ("registered", "devices", "allocate", "health-config-map")
+    acts = ("registered", "devices", "allocate", "health-config-map", "reservation", "config-map-grant")
     fixtures = (Shares, Plugin)
     planners = (SharePlanner, PluginPlanner)
     starter_processes = (SCHEDULER_PROCESS, _PLUGIN_PROCESS)
 
     def needs(self, target: Target) -> ClusterNeeds:
-        return ClusterNeeds(node_labels=target.tables[ShareDialect].inventory.labels)
+        inventory = target.tables[ShareDialect].inventory
+        crds = [minimal_crd(each.of, status=each.status_subresource) for each in [inventory.object] if each]
+        return ClusterNeeds(crds=crds, node_labels=inventory.labels)
 
     def device_lanes(self, view: View, node: Obj) -> Iterator[LaneState]:
         try:
@@ -70,7 +74,7 @@ def _load(view: View, pod: Obj) -> dict[int, int]:
     dialect, node = view.tables[ShareDialect], view.get(NODE, node_of(pod))
     with contextlib.suppress(ValueError, IndexError):  # a decision that cannot be read is a finding of its own
         if node and dialect.has_decision(pod):
-            placement = dialect.placement(pod, dialect.cards(node))
+            placement = placement_of(view, pod, dialect.cards(node))
             return charges(dialect.request(pod), placement, initialised=phase_of(pod) == "Running")
     return {}
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gpuconform.areas.share.cards import Card, Malformed, Request, charges, wants_gpu
+from gpuconform.areas.share.cards import Card, Malformed, Placement, Request, charges
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.judge.conditions import Seen, seen
 from gpuconform.judge.view import View
@@ -41,7 +41,17 @@ def request_of(view: View, pod: Obj) -> Request:
 
 
 def is_gpu_pod(view: View, pod: Obj) -> bool:
-    return view.tables.get(ShareDialect) is not None and wants_gpu(request_of(view, pod))
+    """Its scheduler has to name cards for it."""
+    return view.tables.get(ShareDialect) is not None and dialect_of(view).needs_decision(request_of(view, pod))
+
+
+def reserved_for(view: View, pod: Obj) -> dict[str, int]:
+    """The card that each group on its node was last given."""
+    return {each["group"]: each["card"] for each in view.notes("reserved") if each["node"] == node_of(pod)}
+
+
+def placement_of(view: View, pod: Obj, cards: Sequence[Card]) -> Placement:
+    return dialect_of(view).placement(pod, cards, reserved_for(view, pod))
 
 
 def under_every_inventory(view: View, node: str, objection: Callable[[Sequence[Card]], T | None]) -> T | None:
@@ -65,7 +75,7 @@ def flaw(view: View, pod: Obj) -> str | None:
 
     def objection(cards: Sequence[Card]) -> str | None:
         try:
-            return dialect.wrong_amount(pod, dialect.placement(pod, cards))
+            return dialect.wrong_amount(pod, placement_of(view, pod, cards), reserved_for(view, pod))
         except Malformed as error:
             return str(error)
 
@@ -153,7 +163,7 @@ def _use(view: View, pod: Obj, cards: Sequence[Card]) -> Use | None:
     known: dict[str, Use] = view.memo.setdefault("card use", {})
     if (uid := uid_of(pod)) not in known and is_gpu_pod(view, pod):
         with suppress(Malformed):
-            request, placement = request_of(view, pod), dialect_of(view).placement(pod, cards)
+            request, placement = request_of(view, pod), placement_of(view, pod, cards)
             names = {card.index: _name(card) for given in placement for card in given}
             starting, running = (
                 {names[index]: mib for index, mib in charges(request, placement, initialised=done).items()}

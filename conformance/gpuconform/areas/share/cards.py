@@ -35,6 +35,10 @@ class Ask:
     def whole(self) -> bool:
         return self.cards > 0 and self.mib is None and self.percent == 100
 
+    @property
+    def is_share(self) -> bool:
+        return self.cards > 0 and not self.whole
+
     def of(self, card: Card) -> int:
         return card.mib * self.percent // 100 if self.mib is None else self.mib
 

@@ -5,8 +5,9 @@ lock. A plain number is an amount in units of about a GiB, and stands for a whol
 """
 
 import itertools
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -16,6 +17,7 @@ from gpuconform.areas.common.probes import ROOM, GpuPath, SchedulerProbes
 from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import GIB, NO_GPU, Ask, Card, Lock, Malformed, Request, make_cards, place, wants_gpu
 from gpuconform.areas.share.dialect import ShareDialect
+from gpuconform.areas.share.reservations import Reservations
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import NO_SCHEDULER, World
@@ -82,11 +84,14 @@ class Shares(Fixture):
         section, dialect = world.target.tables[ShareSection], world.target.tables[ShareDialect]
         self.section = section
         self.dialect = dialect
-        self.unit = max(dialect.units(GIB), 1) * dialect.resources.unit_mib
+        self.unit = self.nearest(GIB)
         """In MiB: as near to a GiB as the dialect can spell."""
         self._probes = world.fixture(SchedulerProbes)
         self._pod_serial, self._node_serial = itertools.count(1), itertools.count(1)
         self._health_maps: dict[str, Obj] = {}
+        world.spellings.append(dialect.respelt)
+        if dialect.inventory.object:
+            world.stage.record(dialect.inventory.object.of)
         if not (section.memory or dialect.resources.cards):
             world.unsupported("The target gives out whole cards only, and its dialect has no resource for them.")
 
@@ -117,6 +122,24 @@ class Shares(Fixture):
         if feature not in self.section.features:
             self.world.unsupported(f"The target does not claim the feature {feature}.")
 
+    def need_to_spell(self, *asks: Ask) -> None:
+        try:
+            for ask in asks:
+                self.dialect.limits(ask)
+        except ValueError as error:
+            self.world.unsupported(f"The target claims the feature, but {error}.")
+
+    def nearest(self, mib: int) -> int:
+        """The next size at or below this one that a card and a request can both have."""
+        step = math.lcm(self.dialect.resources.unit_mib, self.dialect.inventory.size_step_mib)
+        return max(mib // step, 1) * step
+
+    @property
+    def reservations(self) -> Reservations:
+        if not self.dialect.reservation:
+            self.world.unsupported("The dialect has no [reservation].")
+        return self.world.fixture(Reservations)
+
     def start_standby(self) -> list[str]:
         """The processes of a second replica, once the fault proxy has heard from it."""
         processes = self.world.add_replica("scheduler")
@@ -139,20 +162,41 @@ class Shares(Fixture):
 
     def _add_node(self, mibs: Sequence[int], name: str, labels: Mapping[str, str] = {}) -> CardNode:
         cards = make_cards(self.world.stage.name(name), mibs)
+        if self.dialect.reservation:
+            self.world.fixture(Reservations)
+        self._write_inventory_object(self.world.stage.name(name), cards)
         node = self.world.nodes.add(name=name, labels=labels, patch=self.dialect.publish(cards))
         self.world.kubelet.hooks[name_of(node)] = self._acknowledge
         return CardNode(node, cards)
 
     def add_node_without_inventory(self, *sizes: int) -> Obj:
         """A node whose device plugin has registered its devices, and has not yet said what cards there are."""
-        resource = self.dialect.device_resource()
-        published = self.dialect.publish(make_cards("", (size * self.unit for size in sizes)))
-        return self.world.nodes.add({resource: published["status"]["capacity"][resource]})
+        published = self.dialect.publish(make_cards("", (size * self.unit for size in sizes)))["status"]["capacity"]
+        names = (self.dialect.device_resource(), *self.dialect.inventory.totals)
+        return self.world.nodes.add({name: published[name] for name in names if name != self.dialect.inventory.count})
 
     def republish(self, node: CardNode, cards: Sequence[Card]) -> None:
         published = self.dialect.publish(cards)
         self.world.nodes.set_resources(node.obj, published["status"]["capacity"])
         self.world.stage.patch(node.obj, {"metadata": published["metadata"]})
+        self._write_inventory_object(node.name, cards)
+
+    def _write_inventory_object(self, node: str, cards: Sequence[Card]) -> None:
+        stage = self.world.stage
+        if (obj := self.dialect.inventory_object(node, cards)) is None:
+            return
+        with self.world.frozen():
+            is_new = stage.state.get(stage.api.kind_of(obj), node) is None
+        if is_new:
+            stage.create(obj)
+        else:
+            stage.patch(obj, obj)
+            self._let_time_stand_in()
+
+    def _let_time_stand_in(self) -> None:
+        """After a write to another kind than nodes and pods, which alone the probes vouch for."""
+        self.world.stage.last_node_change = self.world.stage.last_write
+        self.world.wait_for_quiet()
 
     def signal_health(self, node: CardNode, unhealthy: Collection[int] | None) -> None:
         """Marks these cards, and settles. None clears the signal, and an empty collection leaves it there, empty."""
@@ -161,11 +205,11 @@ class Shares(Fixture):
         stage, signal = self.world.stage, self.dialect.signal_health(node.name, node.cards, unhealthy)
         if signal["kind"] == NODE.kind:
             stage.patch(node.obj, {"metadata": signal["metadata"]})
+            marked = [replace(card, healthy=card.index not in (unhealthy or ())) for card in node.cards]
+            self._write_inventory_object(node.name, marked)
         else:
             self._write_health_map(node.name, None if unhealthy is None else signal)
-            # Probes vouch for nodes and pods only, so time has to stand in for them.
-            stage.last_node_write = stage.last_write
-            self.world.wait_for_quiet()
+            self._let_time_stand_in()
         self.world.settle()
 
     def _write_health_map(self, node: str, signal: Obj | None) -> None:
@@ -245,20 +289,44 @@ class Shares(Fixture):
 
     def plant(self, node: CardNode, card: int, *containers: Amount, decision: str | None = None, name: str = "") -> Obj:
         """A pod that the kit binds to a card, already acknowledged. `decision` replaces the text that names it."""
-        metadata = self._decided(node, card, self.request(*containers))
-        annotations = metadata["annotations"] | ({} if decision is None else {self.dialect.decision.cards: decision})
-        pod = self.pod(*containers, name=name, patch={"metadata": {"labels": metadata["labels"]}})
-        return self.world.plant(pod, node.obj, annotations)
+        request, given = self.request(*containers), self._named(node, card)
+        metadata = self._served(node, given, request)
+        if decision is not None:
+            metadata = merge_patch(metadata, self.dialect.with_cards_text(decision))
+        patch = {"metadata": {"labels": metadata["labels"]}, "spec": NO_SCHEDULER}
+        pod = self.world.stage.create(self.pod(*containers, name=name, patch=patch))
+        if decision is None:
+            self._reserve(node, given, request)
+        self.world.stage.bind(pod, node.name, metadata["annotations"])
+        return pod
 
     def create_on(self, node: CardNode, card: int, amount: Amount) -> Obj:
         """As `plant`, but the pod is bound when it is first seen, as in a list."""
-        spec = {**NO_SCHEDULER, "nodeName": node.name}
-        metadata = self._decided(node, card, self.request(amount))
-        return self.world.stage.create(self.pod(amount, patch={"metadata": metadata, "spec": spec}))
+        spec, request, given = {**NO_SCHEDULER, "nodeName": node.name}, self.request(amount), self._named(node, card)
+        pod = self.world.stage.create(
+            self.pod(amount, patch={"metadata": self._served(node, given, request), "spec": spec})
+        )
+        self._reserve(node, given, request)
+        return pod
 
-    def _decided(self, node: CardNode, card: int, request: Request) -> Obj:
-        metadata = self.dialect.decide(request, place(request, node.cards[card:]), node=node.name, at=datetime.now(UTC))
-        return merge_patch(metadata, self.dialect.acknowledge(request))
+    def decision_for(self, node: CardNode, card: int, amount: Amount) -> Obj:
+        """A pod's `metadata` with a scheduler's decision for this card."""
+        return self._decided(node, self._named(node, card), self.request(amount))
+
+    def _named(self, node: CardNode, first: int) -> Sequence[Card]:
+        """The cards from this one on, as a decision names them."""
+        cards = node.cards[first:]
+        return [self.reservations.as_group(node.name, card) for card in cards] if self.dialect.reservation else cards
+
+    def _reserve(self, node: CardNode, given: Sequence[Card], request: Request) -> None:
+        for card in given[: max(ask.cards for ask in request)] if self.dialect.reservation else ():
+            self.reservations.hold(node.name, card)
+
+    def _decided(self, node: CardNode, given: Sequence[Card], request: Request) -> Obj:
+        return self.dialect.decide(request, place(request, given), node=node.name, at=datetime.now(UTC))
+
+    def _served(self, node: CardNode, given: Sequence[Card], request: Request) -> Obj:
+        return merge_patch(self._decided(node, given, request), self.dialect.acknowledge(request))
 
     def control(self, pod: Obj) -> None:
         """The pod that had to wait has room now, so it is bound. Failing that, one just like it is."""

@@ -12,8 +12,9 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import TypeVar
 
-from gpuconform.areas.share.cards import Card, Share
+from gpuconform.areas.share.cards import Ask, Card, Share
 from gpuconform_clusters.errors import nearest
+from gpuconform_fixtures.objects import quantity
 
 GROUP = "gpuconform.share_formats"
 
@@ -22,6 +23,10 @@ class DecisionFormat(ABC):
     """The text of a decision: one list of shares for each container, or a single list for the whole pod."""
 
     per_container = False
+
+    def has_entry(self, ask: Ask) -> bool:
+        """Whether a list by container has one for a container that asks for this."""
+        return True
 
     @abstractmethod
     def read(self, text: str) -> list[list[Share]]: ...
@@ -33,6 +38,9 @@ class DecisionFormat(ABC):
 
 class InventoryFormat(ABC):
     """The text of a node annotation that lists the cards."""
+
+    has_indexes = True
+    """If not, `read` numbers the cards by their places, which mean nothing."""
 
     @abstractmethod
     def read(self, text: str) -> list[Card]: ...
@@ -90,6 +98,41 @@ class HamiDevices(DecisionFormat):
         return Share(fields[0], natural(fields[2]))
 
 
+class VgpuDevices(HamiDevices):
+    """As HAMi's, but `;` is only between containers, and only app containers that ask for a GPU are listed."""
+
+    def has_entry(self, ask: Ask) -> bool:
+        return ask.cards > 0 and ask.kind == "app"
+
+    def write(self, entries: Sequence[Sequence[tuple[Card, int]]]) -> str:
+        return super().write(entries).removesuffix(";")
+
+
+class KoordinatorJson(DecisionFormat):
+    """`{"gpu": [{"minor": 0, "id": "<uuid>", "resources": {...}}]}`. The node goes by the minor number."""
+
+    _MEMORY = "koordinator.sh/gpu-memory"
+
+    def read(self, text: str) -> list[list[Share]]:
+        try:
+            return [
+                [
+                    Share(natural(str(each.get("minor", 0))), int(quantity(each["resources"][self._MEMORY])) >> 20)
+                    for each in json.loads(text)["gpu"]
+                ]
+            ]
+        except (AttributeError, LookupError, TypeError, ArithmeticError, RecursionError):
+            raise ValueError("it has no list `gpu` of cards, each with its memory") from None
+
+    def write(self, entries: Sequence[Sequence[tuple[Card, int]]]) -> str:
+        def amounts(card: Card, mib: int) -> dict[str, str]:
+            cores = {"koordinator.sh/gpu-core": "100"} if mib == card.mib else {}
+            return {self._MEMORY: f"{mib}Mi", f"{self._MEMORY}-ratio": str(100 * mib // card.mib), **cores}
+
+        rows = [{"minor": card.index, "id": card.uuid, "resources": amounts(card, mib)} for card, mib in entries[0]]
+        return json.dumps({"gpu": rows}, separators=(",", ":"))
+
+
 class HamiJson(InventoryFormat):
     """A JSON list that leaves out zero and false, so a card with no `health` is unhealthy."""
 
@@ -124,12 +167,30 @@ class HamiFields(InventoryFormat):
         )
 
 
+class VgpuFields(InventoryFormat):
+    """`uuid,count,mem,type,health,mode:` for each card, in any order."""
+
+    has_indexes = False
+
+    def read(self, text: str) -> list[Card]:
+        rows = [part.split(",") for part in text.split(":") if part]
+        if any(len(row) != 6 for row in rows):
+            raise ValueError("a card does not have six fields")
+        return [Card(place, natural(row[2]), row[0], row[4] == "true") for place, row in enumerate(rows)]
+
+    def write(self, cards: Sequence[Card], slots: int) -> str:
+        return "".join(f"{c.uuid},{slots},{c.mib},NVIDIA-Simulated,{str(c.healthy).lower()},hami-core:" for c in cards)
+
+
 _BUNDLED = {
     "indexes": Indexes,
     "uuids": Uuids,
     "hami-devices": HamiDevices,
     "hami-json": HamiJson,
     "hami-fields": HamiFields,
+    "vgpu-devices": VgpuDevices,
+    "vgpu-fields": VgpuFields,
+    "koordinator-json": KoordinatorJson,
 }
 F = TypeVar("F")
 

@@ -28,9 +28,10 @@ def _bind_without_a_decision(view: View, change: Change, *, on_an_older_node: bo
         view.memo.setdefault("node added", {})[name_of(pod)] = entry["seq"]
     if not _is_schedulers_bind(view, change) or dialect_of(view).has_decision(pod):
         return None
+    table = dialect_of(view).decision
     added = view.memo.get("node added", {}).get(node_of(pod), entry["seq"])
     is_older = any(each.get("starts") == "scheduler" and each["seq"] > added for each in view.notes("fault"))
-    text = f"{bind_of(pod)} without the annotation {dialect_of(view).decision.cards}"
+    text = f"{bind_of(pod)} without the {'label' if table.in_labels else 'annotation'} {table.cards}"
     text += ". The node was there when the scheduler started" * is_older
     return seen(True, text, pod) if is_older == on_an_older_node else None
 

@@ -93,7 +93,8 @@ class SharePlanner(PodPlanner):
         return [
             *super().other_moves(),
             *self.node_moves(),
-            *[self.whole] * (self.claims("whole-card") and bool(dialect.resources.cards)),
+            *[self.whole]
+            * (self.claims("whole-card") and bool(dialect.resources.cards) and dialect.decision.whole_cards),
             *[self.gang] * (self.claims("gang") and self.target.tables.claims("gang")),
             *[self.sick] * (self.claims("health") and bool(dialect.health)),
         ]

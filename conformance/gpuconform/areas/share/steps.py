@@ -24,7 +24,7 @@ class ShareSteps(PodSteps):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shares = shares = world.fixture(Shares)
-        shares.unit = shares.dialect.units(_UNROUND_MIB) * shares.dialect.resources.unit_mib or shares.unit
+        shares.unit = shares.nearest(_UNROUND_MIB)
         self._cards: dict[str, CardNode] = {}
         self.expected = {
             **self.expected,
@@ -63,6 +63,8 @@ class ShareSteps(PodSteps):
         """Pods that each ask for whole cards."""
         if not self._shares.dialect.resources.cards:
             self.world.unsupported("The dialect has no resource for whole cards.")
+        if not self._shares.dialect.decision.whole_cards:
+            self.world.unsupported("The dialect names no card for a pod that asks for whole ones.")
         self._submit(name, Order(size=count, priority=PRIORITIES[0], patch=self._asking_for(Ask(cards=cards))))
 
     @step

@@ -1,13 +1,11 @@
-actions: "enqueue, allocate, preempt, backfill"
+actions: enqueue, allocate, preempt, backfill
 tiers:
   - plugins:
-      - name: priority
-      - name: gang
-        enablePreemptable: false # or it would shield every pod, each being a whole gang
-      - name: conformance
+      - {name: priority}
+      - {name: gang, enablePreemptable: false} # or it would shield every pod, each being a whole gang
+      - {name: conformance}
   - plugins:
-      - name: predicates
-        arguments:
-          predicate.GPUSharingEnable: true
-      - name: proportion
-      - name: nodeorder
+      - {name: deviceshare, arguments: {deviceshare.GPUSharingEnable: true}}
+      - {name: predicates}
+      - {name: proportion}
+      - {name: nodeorder}

@@ -60,8 +60,15 @@ class ShareDialect:
     health_prefix = ""
     """If set, the ConfigMap `kube-system/<health_prefix><node>` lists a node's unhealthy cards under `gpus`."""
 
+    reserves = False
+    """A card is held for its shares by a pod of the scheduler's. See `groups`."""
+
     def cards(self, node: Obj) -> tuple[Card, ...]:
         return ()
+
+    def of_pod(self, pod: Obj, containers: Sequence[tuple[Role, Amounts]]) -> tuple[Ask, Decision]:
+        ask = self.ask(containers)
+        return ask, self.read(pod["metadata"].get("annotations", {}), ask) if ask else ()
 
     def ask(self, containers: Sequence[tuple[Role, Amounts]]) -> Ask:
         return ()
@@ -107,7 +114,7 @@ def place(ask: Ask, cards: Sequence[Card], free: Callable[[str], int]) -> Decisi
         for card in fullest_first:
             if len(slices) == want.cards:
                 break
-            trial = (*slices, _slice(want, card))
+            trial = (*slices, slice_of(want, card))
             if all(amount <= free(name) for name, amount in charge(ask, (*decision, trial)).items()):
                 slices = trial
         if len(slices) < want.cards:
@@ -129,7 +136,7 @@ def indexes(text: str) -> list[str]:
     return [str(int(part)) for part in parts if part.isdecimal() and len(part) < 10]
 
 
-def _slice(want: Want, card: Card) -> Slice:
+def slice_of(want: Want, card: Card) -> Slice:
     return Slice(card.id, want.memory + card.memory * want.percent // 100, want.cores, want.slots)
 
 

@@ -67,6 +67,8 @@ class Plugin(Fixture):
         self._serial = itertools.count(1)
         if not world.target.has_role(PLUGIN):
             world.unsupported("The target has no device plugin.")
+        if not self.dialect.acknowledgement.key:
+            world.unsupported("The dialect has no [acknowledgement], and so no handshake with a device plugin.")
 
     def first_probe(self) -> Condition:
         self.start(ANY_CARDS)
@@ -293,7 +295,7 @@ class Plugin(Fixture):
     def meet_scheduler(self) -> None:
         """Returns when the target's scheduler has seen the node as it is now."""
         self.need_scheduler()
-        self.world.stage.last_node_write = self.world.stage.journal.now()  # the plugin's writes lag like the kit's
+        self.world.stage.last_node_change = self.world.stage.journal.now()  # the plugin's writes lag like the kit's
         self.world.settle()
 
     def submit(self, *asks: Ask, name: str = "", spec: Obj | None = None) -> Obj:

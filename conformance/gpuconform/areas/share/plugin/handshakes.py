@@ -82,7 +82,9 @@ def _answers(view: View, uid: str) -> Iterator[Answer]:
     pod, dialect = view.latest(uid), dialect_of(view)
     assert pod
     cards = real_cards(view, node_of(pod))
-    calls = {entry["container"]: entry for entry in view.notes("allocate") if entry["uid"] == uid}
+    own = (entry for entry in view.notes("allocate") if entry["uid"] == uid)
+    # A call for a further resource of the inventory grants nothing, but it can fail the pod.
+    calls = {e["container"]: e for e in own if "error" in e or e.get("resource") not in dialect.inventory.totals}
     containers = [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
     decision = dict(enumerate(_decision(view, pod, cards)))
     for position, (container, ask) in enumerate(zip(containers, dialect.request(pod), strict=True)):

@@ -45,7 +45,7 @@ def ids_of(view: View, card: Card) -> int:
 def published(view: View, node: str) -> tuple[tuple[Card, ...], str]:
     """The cards that a scheduler would read off the node, and the same in words."""
     try:
-        cards = dialect_of(view).cards(_node(view, node))
+        cards = dialect_of(view).cards(_node(view, node), real_cards(view, node))
     except Malformed as error:
         return (), f"on node {node}, {error}"
     return cards, f"node {node} shows " + (f"cards of {[card.mib for card in cards]} MiB" if cards else "no cards")
@@ -79,6 +79,10 @@ def serving(view: View, node: str) -> Seen:
             return seen(False, f"{resource} has not been registered since the kubelet restarted", node)
         if lost and lost["seq"] > registered["seq"]:
             return seen(False, f"the device list of {resource} ended: {lost['error']}", node)
+    allocatable = _node(view, node).get("status", {}).get("allocatable", {})
+    for other in dialect_of(view).inventory.totals:
+        if not quantity(allocatable.get(other, 0)):
+            return seen(False, f"node {node} has 0 allocatable {other}", node)
     count = device_count(view, node, "allocatable")
     return seen(count, f"node {node} has {count} allocatable {resource}", node)
 
@@ -89,8 +93,10 @@ def serving(view: View, node: str) -> Seen:
     name="inventory/list-too-large",
 )
 def list_too_large(view: View, node: str) -> Seen:
-    lost = _last(view, "stream-lost", node)
-    return seen(lost.get("too-large"), f"the device list ended: {lost['error']}" if lost else "it has not ended", node)
+    for lost in notes_on(view, "stream-lost", node):
+        if lost.get("too-large"):
+            return seen(True, f"the device list of {lost['resource']} ended: {lost['error']}", node)
+    return seen(False, "no list was too large", node)
 
 
 @condition("node {node} shows its cards", name="inventory/shows-cards")
@@ -134,7 +140,9 @@ def card_oversized(view: View, node: str) -> Seen:
 def signalled(view: View, node: str) -> frozenset[int]:
     config_maps = [entry["object"] for entry in notes_on(view, "health-config-map", node)]
     try:
-        return dialect_of(view).unhealthy(_node(view, node), config_maps[-1] if config_maps else None)
+        return dialect_of(view).unhealthy(
+            _node(view, node), config_maps[-1] if config_maps else None, real_cards(view, node)
+        )
     except Malformed:
         return frozenset()
 

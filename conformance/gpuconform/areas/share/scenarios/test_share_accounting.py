@@ -4,6 +4,8 @@ Each scenario leaves room in the node's total, or ordinary accounting by node wo
 Two pods of 10 never fit one card of 16.
 """
 
+from typing import Literal
+
 from gpuconform import is_bound, requirement
 from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import Ask
@@ -47,17 +49,66 @@ def test_small_card_is_not_taken_for_a_large_one(world: World, shares: Shares) -
     only_the_free_cards_are_given(world, shares, node, free=2)
 
 
-@requirement("SHARE-04")
-def test_pod_with_a_plain_init_container_is_charged(world: World, shares: Shares) -> None:
+@requirement("SHARE-35", cases={"init-container": "init", "app-container": "app"})
+def test_container_with_no_gpu_hides_no_share(world: World, shares: Shares, case: Literal["init", "app"]) -> None:
+    """It is judged by the later bind, since the pod's own decision may be unreadable."""
+    shares.add_node(16, 16)
+    world.settle()
+    shares.hold(11)
+    pod = shares.submit(shares.ask(0, case), 10)
+    world.given(is_bound(pod) & checks.admitted_pods(uids([pod])))
+    world.settle()
+    has_to_wait(world, shares, 10)
+
+
+@requirement("SHARE-36")
+def test_decision_on_an_unbound_pod_is_not_trusted(world: World, shares: Shares) -> None:
     node = shares.add_node(16, 16)
     world.settle()
-    pods = [shares.submit(shares.ask(0, "init"), 10) for _ in "ab"]
-    world.given(are_bound(pods) & checks.admitted_pods(uids(pods)))
+    shares.plant(node, 0, 16)
     world.settle()
-    pods = shares.submit_each(10, 10)
-    with world.never(node.is_overcommitted | are_bound(pods, 1)):
+    with world.if_allowed("a new pod that has a decision"):
+        pod = shares.submit(10, patch={"metadata": shares.decision_for(node, 0, 10)})
+    with world.never(node.gives(0, [pod])):
         world.settle()
-    shares.control_with_a_new_node(*pods)
+    shares.remove(pod)
+    shares.control_with_a_new_node()
+
+
+@requirement("SHARE-37")
+def test_share_on_two_cards_is_charged_to_both(world: World, shares: Shares) -> None:
+    pair = Ask(10 * shares.unit, cards=2)
+    shares.need_sharing(1)
+    shares.need_to_spell(pair)
+    node = shares.add_node(16, 16, 16)
+    world.settle()
+    first = shares.submit(pair)
+    world.eventually(is_bound(first))
+    world.expect(~checks.flawed_decision(uids([first])))
+    shares.started(first)
+    second = shares.submit(pair)
+    with world.never(is_bound(second)):
+        world.settle()
+    shares.remove(second)
+    world.settle()
+    only_the_free_cards_are_given(world, shares, node, free=1)
+
+
+@requirement("SHARE-38", cases={"sixteenth": (16, 94), "under-a-percent": (128, 100)})
+def test_rounding_to_percents_loses_nothing(world: World, shares: Shares, case: tuple[int, int]) -> None:
+    """Rounded down to a whole percent, the small share leaves room for the request. In truth it does not."""
+    small, large = Ask(16 * shares.unit // case[0]), Ask(percent=case[1])
+    shares.need_sharing()
+    shares.need_to_spell(small, large)
+    shares.add_node(16, 16)
+    world.settle()
+    shares.hold(16)
+    shares.hold(small)
+    pod = shares.submit(large)
+    with world.never(is_bound(pod)):
+        world.settle()
+    shares.add_node(16)
+    shares.control(pod)
 
 
 @requirement("SHARE-05")

@@ -10,7 +10,7 @@ def awkward_card(shares: Shares) -> tuple[int, int]:
     """Its size in the dialect's units, and their MiB. A coarse unit takes a larger card to be under a percent of it."""
     shares.need_sharing(3)
     unit = shares.dialect.resources.unit_mib
-    return (46_068 if unit <= 256 else 143_771) // unit, unit
+    return shares.nearest(46_068 if unit <= 256 else 143_771) // unit, unit
 
 
 @requirement("SHARE-44")
