@@ -1,6 +1,8 @@
 """Every way to run and check the project. Arguments after `--` go to the command of the session."""
 
+import os
 import shutil
+from pathlib import Path
 
 import nox
 
@@ -50,6 +52,25 @@ def soak(session: nox.Session) -> None:
     """Repeat the suite with other seeds and orders, half of the runs under load, and compare the verdicts."""
     install(session)
     session.run("python", "tests/soak.py", *session.posargs)
+
+
+@nox.session
+def peers(session: nox.Session) -> None:
+    """Run each bundled target of a real scheduler whose variables are all set."""
+    targets = sorted(Path("conformance/gpuconform/targets").glob("*.toml"))
+    wanted = {path.stem: nox.project.load_toml(path).get("variables") for path in targets}
+    names = [name for name, variables in wanted.items() if variables and variables.keys() <= os.environ.keys()]
+    if not names:
+        session.error("No target has all of its variables set. `gpuconform doctor kai` names those of one.")
+    install(session)
+    failed = []
+    for name in names:
+        try:
+            session.run("gpuconform", "run", name, f"--out=gpuconform-report-{name}", *session.posargs)
+        except nox.command.CommandFailed:
+            failed.append(name)
+    if failed:
+        session.error(f"The status was not 0 for {', '.join(failed)}.")
 
 
 @nox.session

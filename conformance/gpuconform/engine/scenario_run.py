@@ -173,6 +173,10 @@ class ScenarioRun:
             note("disturbance", message=trouble, excuses=["crash"])
             return
         with self.world.frozen():
+            broken = [text for premise in self.world.premises if (text := premise())]
+        for text in broken:
+            note("disturbance", message=text, excuses=["violation"])
+        with self.world.frozen():
             lost = [name_of(node) for node in state.gone(NODE) if uid_of(node) not in state.deleted_by_kit]
         if lost and cluster.name == "existing":
             message = (

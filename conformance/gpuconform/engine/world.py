@@ -52,6 +52,8 @@ class World(Faulting):
         self.cleanup.callback(self.kubelet.stop)
         self.spellings: list[Callable[[Obj], Obj]] = []
         """Each rewrites what `pod` returns."""
+        self.premises: list[Callable[[], str]] = []
+        """Each says what has happened that the scenario counted on not to. Its checks then accuse nobody."""
         self._pod_hooks = pod_hooks
         self._fixtures: dict[object, object] = {}
         self._priority_classes: dict[tuple[int, bool], str] = {}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuconform.areas.common.templates import fill
 from gpuconform.areas.gang.area import AREA
-from gpuconform.areas.gang.dialect import fill
 from gpuconform.config.dialects import load_dialect
 from gpuconform_clusters.errors import BadInput
 

@@ -25,6 +25,11 @@ def bound(view: View, uid: str, name: str, node: str = "") -> Seen:
     return seen(where and node in ("", where), text, name, hopeless=where or view.is_gone(uid))
 
 
+@condition("pod {name} is bound to {node}", opposite="pod {name} is not bound to {node}", name="pod/bound-to")
+def bound_to(view: View, uid: str, name: str, node: str) -> Seen:
+    return bound(uid, name, node)(view)
+
+
 @condition("{name} is {phase}", opposite="{name} is not {phase}", name="pod/in-phase")
 def in_phase(view: View, uid: str, name: str, phase: str) -> Seen:
     now = phase_of(view.latest(uid) or {})
@@ -48,7 +53,7 @@ def binds(view: View, count: int) -> Seen:
 
 
 def is_bound(pod: Obj, node: Obj | None = None) -> Condition:
-    return bound(uid_of(pod), name_of(pod), name_of(node) if node else "")
+    return bound_to(uid_of(pod), name_of(pod), name_of(node)) if node else bound(uid_of(pod), name_of(pod))
 
 
 def is_in_phase(obj: Obj, phase: str) -> Condition:

@@ -89,6 +89,9 @@ class Shares(Fixture):
         self._probes = world.fixture(SchedulerProbes)
         self._pod_serial, self._node_serial = itertools.count(1), itertools.count(1)
         self._health_maps: dict[str, Obj] = {}
+        self._holders: list[Obj] = []
+        self._has_priorities = False
+        world.premises.append(self._lost_holder)
         world.spellings.append(dialect.respelt)
         if dialect.inventory.object:
             world.stage.record(dialect.inventory.object.of)
@@ -256,6 +259,7 @@ class Shares(Fixture):
         """A pod that is not created yet. Init containers come first."""
         spec: Obj = self.dialect.containers(self.request(*containers), self.world.container(""))
         if priority:
+            self._has_priorities = True
             spec["priorityClassName"] = self.world.priority_class(priority)
         return self.world.pod(name or f"p{next(self._pod_serial)}", patch=merge_patch({"spec": spec}, patch or {}))
 
@@ -279,7 +283,15 @@ class Shares(Fixture):
     def started(self, *pods: Obj) -> list[Obj]:
         """Preparation: waits until the pods are placed and their handshakes are over."""
         self.world.given(are_decided(pods) & checks.admitted_pods(uids(pods)))
+        self._holders += pods
         return list(pods)
+
+    def _lost_holder(self) -> str:
+        """A scheduler may delete a pod to move it. Its room is then free, and no fault of accounting."""
+        lost = [pod for pod in self._holders if self.world.state.is_evicted(uid_of(pod))]
+        if not lost or self._has_priorities or self.world.is_own:
+            return ""
+        return f"The implementation deleted pod {name_of(lost[0])}, whose share the scenario counted on."
 
     def remove(self, *pods: Obj, force: bool = False) -> None:
         """Deletes the pods, and returns when they are gone."""

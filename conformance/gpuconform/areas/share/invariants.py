@@ -9,6 +9,9 @@ from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.objects import is_finished, is_probe, is_terminating, name_of, node_of, uid_of
 from gpuconform_fixtures.state import Change
 
+LOST_RESERVATION = "lost reservation"
+"""In the view's memo: the name of a pod that has broken SHARE-39."""
+
 
 def _is_schedulers_bind(view: View, change: Change) -> bool:
     """A pod that was created with its node, or that the kit bound, is staged. A probe is not under test."""
@@ -91,4 +94,18 @@ def decision_stays(view: View, change: Change) -> Seen | None:
         if after.get(key) != value:
             how = f"changed from {value!r} to {after[key]!r}" if key in after else f"= {value!r} was removed"
             return seen(True, f"after {bind_of(pod)}, its {key} {how}", pod)
+    return None
+
+
+@invariant("SHARE-39")
+def reservation_lasts_as_long_as_its_shares(view: View, change: Change) -> Seen | None:
+    """One watch orders a pod's end and its reservation's. The latter is a note, so it is judged at the next change."""
+    last = {(each["node"], each["group"]): each["action"] for each in view.notes("reservation")}
+    for node, group in (key for key, action in last.items() if action == "ended"):
+        for pod in view.pods_on(node):
+            is_staged = uid_of(pod) in view.planted or is_probe(pod)
+            if not is_staged and group in (dialect_of(view).cards_text(pod) or "").split(","):
+                view.memo[LOST_RESERVATION] = name_of(pod)
+                text = f"{bind_of(pod)} in group {group}, whose reservation has ended, so no card is held for it"
+                return seen(True, text, pod, node)
     return None

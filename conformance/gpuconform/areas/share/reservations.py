@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from gpuconform.areas.share.card_use import request_of
 from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
+from gpuconform.areas.share.invariants import LOST_RESERVATION
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform_clusters.api import ApiError, ignoring
@@ -42,6 +43,7 @@ class Reservations(Fixture):
         self._writes = ThreadPoolExecutor(1, thread_name_prefix="reservations")
         self._is_over = False
         world.cleanup.callback(self._close)
+        world.premises.append(self._lost_reservation)
         with ignoring(409):
             self._api.create(NAMESPACE.new(self._table.namespace))
         world.stage.expect_guests(self._table.namespace, self._on_event)
@@ -91,6 +93,14 @@ class Reservations(Fixture):
                 self.world.stage.journal.note("config-map-grant", uid=uid_of(pod), values=values, text=text)
 
         self.world.traffic.append(read)
+
+    def _lost_reservation(self) -> str:
+        lost = self.world.state.memo.get(LOST_RESERVATION)
+        return (
+            f"Pod {lost} lost its reservation, which fails SHARE-39. Nothing else can be judged after that."
+            if lost
+            else ""
+        )
 
     def _on_event(self, event: str, pod: Obj) -> None:
         name = name_of(pod)

@@ -10,7 +10,6 @@ from gpuconform.areas.common.pods import is_gone
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import name_of
 from gpuconform_fixtures.placement import REQUIRED
 
 ZONE, TIER, TEAM = (f"gpuconform.io/{each}" for each in ("zone", "tier", "team"))
@@ -116,9 +115,9 @@ def test_node_is_used_again_when_it_returns(world: World, gangs: Gangs, case: Ou
         gangs.keep_waiting(gangs.singles(1, name="meanwhile"))
     world.settle()
     gangs.eventually(gangs.submit(size=2).has_bound(2))
-    gangs.add_room([1])  # or a limit on the cluster's total would hide a wrong account of the node
-    pinned = {"spec": {"nodeSelector": {"kubernetes.io/hostname": name_of(node)}}}
-    one_more = gangs.singles(1, name="one-more", patch=pinned)
+    # A limit on the cluster's total would hide a wrong account of the node. No pod can use this one, or be moved to it.
+    gangs.add_room([1], taints=[outages.TAINT])
+    one_more = gangs.singles(1, name="one-more")
     with world.never(one_more.has_bound(1) & ~is_gone(holder.members[0])):
         world.settle()
     one_more.delete()

@@ -75,3 +75,17 @@ def ends_only_the_groups_of_bound_pods(original, snapshot, assigned):
     bound = (pod for pod in snapshot.pods if pod.node and pod.namespace != NAMESPACE)
     EVER_BOUND.update(piece.card for pod in bound for slices in pod.decision for piece in slices)
     return [pod for pod in original(snapshot, assigned) if pod.decision[0][0].card in EVER_BOUND]
+
+
+@replaces(groups.unused_reservations)
+def ends_a_reservation_once_its_pod_runs(original, snapshot, assigned):
+    running = [pod.decision for pod in snapshot.pods if pod.phase == "Running" and pod.ask]
+    return original(snapshot, [each for each in assigned if each not in running])
+
+
+@replaces(rounds.end_reservations)
+def deletes_a_running_share(original, cluster):
+    original(cluster)
+    for pod in cluster.snapshot.pods:
+        if pod.phase == "Running" and pod.ask and not cluster.is_leaving(pod):
+            cluster.delete([pod], "Moved", "to make the cluster more compact")
