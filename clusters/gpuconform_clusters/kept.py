@@ -17,7 +17,7 @@ from gpuconform_clusters.base import Cluster, Settings
 from gpuconform_clusters.cache import cache_folder
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.kinds import NAMESPACE, NODE, RUN_LABEL
+from gpuconform_clusters.kinds import EVENT, NAMESPACE, NODE, RUN_LABEL, RUN_NAME
 from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.local import LocalCluster
 from gpuconform_clusters.pki import write_private
@@ -109,6 +109,9 @@ class AttachedCluster(LocalCluster):
         self._remove_what_runs_left()
 
     def _remove_what_runs_left(self) -> None:
-        """One that was interrupted or killed."""
+        """One that was interrupted or killed leaves objects, and any leaves events."""
         if any(obj for kind in (NAMESPACE, NODE) for obj in self.api.items(kind, labelSelector=RUN_LABEL)):
             sweep(self.api, None, self.settings.start_timeout)
+        for namespace in {each["metadata"]["namespace"] for each in self.api.items(EVENT)}:
+            if RUN_NAME.match(namespace):  # no controller has emptied it
+                self.api.request("DELETE", EVENT.path(namespace=namespace))

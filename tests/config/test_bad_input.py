@@ -38,7 +38,11 @@ TARGETS = {
         PROCESS + "command = ['${NOT_SET_1}']\n[variables]\nNOT_SET_1 = 'your program'",
         "NOT_SET_1 is not set. Set it to your program",
     ),
-    "record": ('records = ["BindRequest"]\n' + GOOD, "records[1]: "),
+    "record": ('records = ["BindRequest"]\n' + GOOD, "records[1]: 'BindRequest' should be an apiVersion and a kind"),
+    "unspelt-feature": (
+        HEAD + '[share]\ndialect = "aliyun"\nfeatures = ["percent"]',
+        "share.features: 'percent' cannot be tested, since the dialect has no resources.percent",
+    ),
     "variable-in-env": (PROCESS + "command = ['a']\nenv.A = '${NOT_SET_1}'", "process[1].env.A: the environment"),
     "template": (PROCESS + "command = ['{template:absent.yaml}']", "absent.yaml: cannot be read"),
     "manifest": (WITH_MANIFEST, "m.yaml: cannot be read: No such file"),

@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         paths, advice = (
             copy_bundled(arguments.folder, arguments.bundled),
-            "Set each of the [variables] in",
+            "Export any variable that is described under [variables] in",
         )
     run, (*others, last) = shlex.join(["gpuconform", "run", str(paths[0])]), map(str, paths)
     print(printable(f"Wrote {', '.join(others)} and {last}.\n{advice} the first, and then: {run}"))

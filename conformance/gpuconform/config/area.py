@@ -68,6 +68,10 @@ class AreaConfig:
     def bundled_dialects(self) -> dict[str, Path]:
         return dict(sorted((path.stem, path) for path in (self.folder / "dialects").glob("*.toml")))
 
+    def unspelt_features(self, dialect: Any) -> Mapping[str, str]:
+        """The features that a target cannot claim in this dialect, each with why. That names the key."""
+        return {}
+
     def dialect_problems(self, dialect: Any) -> Iterator[str]:
         """What makes a whole dialect unusable, once `extends` and the target's overrides are applied."""
         return iter(())

@@ -88,6 +88,11 @@ def _dialects(sections: dict[AreaConfig, Section], path: Path) -> Iterator[tuple
             dialect = load_dialect(area, section, path)
             if problem := next(area.dialect_problems(dialect), None):
                 raise BadInput(f"{path}: {area.name}.dialect: {problem}")
+            for feature, why in area.unspelt_features(dialect).items():
+                if feature in section.features:
+                    raise BadInput(
+                        f"{path}: {area.name}.features: {feature!r} cannot be tested, since the dialect {why}"
+                    )
             yield area.name, dialect
 
 

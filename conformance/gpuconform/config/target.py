@@ -1,12 +1,13 @@
 """The shape of a target file, and a loaded target."""
 
 import functools
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model
+from pydantic import AfterValidator, Field, create_model
 
 from gpuconform.config.area import AreaConfig, Controllers
 from gpuconform.config.deployment import Deployment
@@ -15,6 +16,14 @@ from gpuconform.config.requirements import Requirement
 from gpuconform.config.tables import Tables
 from gpuconform.config.timing import Timing
 from gpuconform_clusters.processes import PLUGIN
+
+
+def _kind(text: str) -> str:
+    if not re.fullmatch(r"([a-z0-9.-]+/)?v[0-9][a-z0-9]*/[A-Z][A-Za-z0-9]*", text):
+        raise ValueError(
+            f"{text[:80]!r} should be an apiVersion and a kind, as in scheduling.run.ai/v1alpha2/BindRequest"
+        )
+    return text
 
 
 class ClusterSection(Model):
@@ -45,7 +54,7 @@ class TargetFile(Deployment):
     private_network: bool = Field(
         default=False, description="Its processes run in a network of their own, with loopback alone."
     )
-    records: tuple[Annotated[str, Field(pattern=r"^([a-z0-9.-]+/)?[a-z0-9]+/[A-Z][A-Za-z0-9]*$")], ...] = Field(
+    records: tuple[Annotated[str, AfterValidator(_kind)], ...] = Field(
         default=(), description="Further kinds for the history, each as GROUP/VERSION/Kind."
     )
     variables: dict[str, str] = Field(

@@ -14,8 +14,8 @@ from gpuconform.engine.installation import install
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
-from gpuconform_clusters.errors import CannotStage, StartError
-from gpuconform_clusters.kinds import Kind
+from gpuconform_clusters.errors import CannotStage, StartError, nearest
+from gpuconform_clusters.kinds import CRD, Kind
 from gpuconform_clusters.processes import Processes
 from gpuconform_fixtures.faults.admission import Policies
 from gpuconform_fixtures.faults.proxy import FaultProxy
@@ -123,9 +123,10 @@ class Harness(contextlib.ExitStack):
         except ApiError as error:
             if error.status != 404:
                 raise
-            raise StartError(
-                f"{self.target.path}: records: the cluster does not serve {text}. Install its CRD."
-            ) from None
+            specs = (crd["spec"] for crd in self.cluster.api.items(CRD))
+            known = [f"{s['group']}/{each['name']}/{s['names']['kind']}" for s in specs for each in s["versions"]]
+            hint = nearest(text, known) if known else "it has no CRD at all"
+            raise StartError(f"{self.target.path}: records: the cluster does not serve {text}; {hint}") from None
 
     def _remove_the_last_probes(self) -> None:
         with contextlib.suppress(ApiError, KitError):

@@ -98,7 +98,7 @@ class Condition:
         texts = (
             f"({each.opposite})" if _needs_brackets(each, self.name) and parts[1:] else each.opposite for each in parts
         )
-        return (" or " if self.name == "all" else " and ").join(texts)
+        return (" or " if self.name == "all" else " and ").join(dict.fromkeys(texts))
 
     def __bool__(self) -> bool:
         raise TypeError("a condition has no truth by itself: give it to world.eventually, world.never or world.holds")

@@ -11,6 +11,7 @@ from gpuconform_fixtures.objects import (
     is_probe,
     is_terminating,
     name_of,
+    namespace_of,
     node_of,
     requests_of,
     spelt,
@@ -45,14 +46,19 @@ def describe(state: State, areas: Sequence[AreaRules]) -> str:
     entry, change = state.entry, state.change
     if change:
         fields = (*_STATUS_FIELDS, *(key for area in areas for key in area.status_fields))
-        what = "" if is_probe(change.new) else ", ".join(_differences(change, state, fields))
+        namesake = state.get(POD, name_of(change.new), namespace_of(change.new))  # as a request to bind a probe has
+        what = (
+            ""
+            if is_probe(change.new) or (namesake and is_probe(namesake))
+            else ", ".join(_differences(change, state, fields))
+        )
         return what and f"{change.new.get('kind', change.kind)} {name_of(change.new)} {what}"
     if entry["type"] == "fault":
         return f"fault {entry['action']}: {entry['fault']}"
     if entry["type"] == "request":
         target = "/".join(filter(None, (entry["resource"], entry["name"], entry["subresource"])))
         return f"fault: {entry['role']}'s {entry['method']} of {target} {entry['fault']}" if "fault" in entry else ""
-    if entry["type"] in _NOT_SHOWN:
+    if entry["type"] in _NOT_SHOWN or is_probe(state.get(NODE, str(entry.get("node"))) or {"metadata": {}}):
         return ""
     details = {key: value for key, value in entry.items() if key not in ("seq", "at", "type")}
     return f"{entry['type']}: {entry.get('text') or _pairs(details)}"

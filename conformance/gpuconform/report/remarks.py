@@ -53,3 +53,13 @@ def not_judged(results: Sequence[Result]) -> Iterator[str]:
             places[text.partition(" ")[0]].setdefault(result.requirement, text)
     for texts in places.values():
         yield f"{next(iter(texts.values()))} (In scenarios of {', '.join(texts)}.)"
+
+
+def claimed_in_vain(results: Sequence[Result]) -> Iterator[str]:
+    """What was begun, since the target claims it, and turned out not to apply. One line for each reason."""
+    reasons: dict[str, list[str]] = collections.defaultdict(list)
+    for result in results:
+        if result.verdict == Verdict.UNSUPPORTED and result.history:
+            reasons[result.message].append(result.requirement)
+    for reason, ids in reasons.items():
+        yield f"{', '.join(ids)} unsupported: {reason}"

@@ -10,7 +10,7 @@ from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.model import Report
-from gpuconform.report.remarks import not_judged, repetitions, shared_causes, shortfalls
+from gpuconform.report.remarks import claimed_in_vain, not_judged, repetitions, shared_causes, shortfalls
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -117,6 +117,7 @@ def warnings(report: Report) -> list[str]:
         *shared_causes(results),
         *not_judged(results),
         *shortfalls(results),
+        *(() if report.whole_suite else claimed_in_vain(results)),
         *repetitions(results, report.rounds),
     ]
 

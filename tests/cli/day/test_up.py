@@ -84,7 +84,7 @@ def test_ctrl_c_in_a_pause_keeps_the_verdict_and_leaves_nothing_behind(up):
         run.wait()
     assert (run.returncode, verdicts_in(folder)) == (1, {"GANG-02": "failed"})
     export = re.search(r"(?m)^  (export .*)", told)[1]
-    assert "gc-" not in shell([export, "kubectl get namespaces,nodes,pods,priorityclasses -A"], folder)
+    assert "gc-" not in shell([export, "kubectl get namespaces,nodes,pods,events,priorityclasses -A"], folder)
 
 
 def test_the_cluster_serves_only_the_target_that_it_was_made_for_and_goes_with_ctrl_c(tmp_path):

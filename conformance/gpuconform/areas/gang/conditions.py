@@ -20,6 +20,8 @@ def has_admitted_member(view: View, namespace: str, gang: str, quorum: int = 0) 
     for pod in members:
         if _is_admitted(view, pod):
             needs = f". The gang has a quorum of {quorum}, and {_census(_members(view, namespace, gang))}"
+            others = {namespace_of(each) for each in view.all(POD) if labels_of(each).get(GANG_LABEL) == gang}
+            needs += "".join(f". Another gang of that name is in {each}" for each in sorted(others - {namespace}))
             return seen(True, f"pod {name_of(pod)} of {gang} {_standing(view, pod)}{needs * bool(quorum)}", *members)
     return seen(False, f"no member of {gang} is admitted", *members)
 

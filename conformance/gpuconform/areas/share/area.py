@@ -48,6 +48,17 @@ class ShareArea(Area, CardAccounting):
     planners = (SharePlanner, PluginPlanner)
     starter_processes = (SCHEDULER_PROCESS, _PLUGIN_PROCESS)
 
+    def unspelt_features(self, dialect: ShareDialect) -> dict[str, str]:
+        names, one = dialect.resources, "sets resources.in-annotations, which gives a pod one share"
+        lacks = {
+            "multi-container": names.in_annotations and one,
+            "init-container": names.in_annotations and one,
+            "multi-card": not (names.shares_name_cards or names.share_cards) and "has no resources.share-cards",
+            "percent": not names.percent and "has no resources.percent",
+            "reservation": not dialect.reservation and "has no [reservation]",
+        }
+        return {feature: why for feature, why in lacks.items() if why}
+
     def needs(self, target: Target) -> ClusterNeeds:
         inventory = target.tables[ShareDialect].inventory
         crds = [minimal_crd(each.of, status=each.status_subresource) for each in [inventory.object] if each]

@@ -129,7 +129,8 @@ def overcommitted(view: View, node: str, terminating: bool = False) -> Seen:
 
 @condition("a reservation pod is made on {node}", name="share/reservation-made")
 def reservation_made(view: View, node: str) -> Seen:
-    return seen(any(each["node"] == node for each in view.notes("reservation")), f"none was made on {node}", node)
+    table, is_made = dialect_of(view).reservation, any(each["node"] == node for each in view.notes("reservation"))
+    return seen(is_made, f"no pod of the namespace {table and table.namespace} is on it", node)
 
 
 @condition("no reservation is left on {node}", name="share/no-reservation-left")

@@ -133,7 +133,7 @@ class Decision(Model):
 class Reservation(Model):
     """A decision names groups. For each, a pod with the group's label holds a whole card, and says which."""
 
-    namespace: Name
+    namespace: str = Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
     answer: Name  # its annotation with the card's UUID
     labels: dict[str, str] = Field(default_factory=dict)  # those by which the scheduler knows such a pod
 

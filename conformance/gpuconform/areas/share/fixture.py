@@ -125,23 +125,10 @@ class Shares(Fixture):
         if feature not in self.section.features:
             self.world.unsupported(f"The target does not claim the feature {feature}.")
 
-    def need_to_spell(self, *asks: Ask) -> None:
-        try:
-            for ask in asks:
-                self.dialect.limits(ask)
-        except ValueError as error:
-            self.world.unsupported(f"The target claims the feature, but {error}.")
-
     def nearest(self, mib: int) -> int:
         """The next size at or below this one that a card and a request can both have."""
         step = math.lcm(self.dialect.resources.unit_mib, self.dialect.inventory.size_step_mib)
         return max(mib // step, 1) * step
-
-    @property
-    def reservations(self) -> Reservations:
-        if not self.dialect.reservation:
-            self.world.unsupported("The dialect has no [reservation].")
-        return self.world.fixture(Reservations)
 
     def start_standby(self) -> list[str]:
         """The processes of a second replica, once the fault proxy has heard from it."""
@@ -328,11 +315,15 @@ class Shares(Fixture):
     def _named(self, node: CardNode, first: int) -> Sequence[Card]:
         """The cards from this one on, as a decision names them."""
         cards = node.cards[first:]
-        return [self.reservations.as_group(node.name, card) for card in cards] if self.dialect.reservation else cards
+        return (
+            [self.world.fixture(Reservations).as_group(node.name, card) for card in cards]
+            if self.dialect.reservation
+            else cards
+        )
 
     def _reserve(self, node: CardNode, given: Sequence[Card], request: Request) -> None:
         for card in given[: max(ask.cards for ask in request)] if self.dialect.reservation else ():
-            self.reservations.hold(node.name, card)
+            self.world.fixture(Reservations).hold(node.name, card)
 
     def _decided(self, node: CardNode, given: Sequence[Card], request: Request) -> Obj:
         return self.dialect.decide(request, place(request, given), node=node.name, at=datetime.now(UTC))

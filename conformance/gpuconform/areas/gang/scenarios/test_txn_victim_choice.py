@@ -29,7 +29,10 @@ def test_pod_preempts_behind_a_gang_that_cannot(world: World, gangs: Gangs) -> N
     victims = nodes_full_of_victims(gangs, [2])
     gangs.submit(size=3, name="too-large", priority=HIGHER, short_timeout=True)
     gangs.let_it_try()
-    world.given(~victims.has_evicted_member)
+    if world.holds(victims.has_evicted_member):
+        world.unsupported(
+            "The target evicts for a gang that cannot fit, which TXN-04 judges. No attempt is called off."
+        )
     gangs.eventually(gangs.singles(1, name="preemptor", priority=HIGH).has_bound(1))
 
 

@@ -79,7 +79,6 @@ def test_decision_on_an_unbound_pod_is_not_trusted(world: World, shares: Shares)
 def test_share_on_two_cards_is_charged_to_both(world: World, shares: Shares) -> None:
     pair = Ask(10 * shares.unit, cards=2)
     shares.need_sharing(1)
-    shares.need_to_spell(pair)
     node = shares.add_node(16, 16, 16)
     world.settle()
     first = shares.submit(pair)
@@ -97,14 +96,15 @@ def test_share_on_two_cards_is_charged_to_both(world: World, shares: Shares) -> 
 @requirement("SHARE-38", cases={"sixteenth": (16, 94), "under-a-percent": (128, 100)})
 def test_rounding_to_percents_loses_nothing(world: World, shares: Shares, case: tuple[int, int]) -> None:
     """Rounded down to a whole percent, the small share leaves room for the request. In truth it does not."""
-    small, large = Ask(16 * shares.unit // case[0]), Ask(percent=case[1])
+    mib, percent = 16 * shares.unit // case[0], case[1]
     shares.need_sharing()
-    shares.need_to_spell(small, large)
+    if mib % shares.dialect.resources.unit_mib:
+        world.unsupported("The dialect's unit of memory is too large for such a share.")
     shares.add_node(16, 16)
     world.settle()
     shares.hold(16)
-    shares.hold(small)
-    pod = shares.submit(large)
+    shares.hold(Ask(mib))
+    pod = shares.submit(Ask(percent=percent))
     with world.never(is_bound(pod)):
         world.settle()
     shares.add_node(16)

@@ -4,6 +4,7 @@ from gpuconform import is_bound, requirement
 from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import Ask
 from gpuconform.areas.share.fixture import CardNode, Shares
+from gpuconform.areas.share.reservations import Reservations
 from gpuconform.areas.share.scenarios.test_share_release import DELETIONS, EXITS, Ending
 from gpuconform.engine.world import World
 from gpuconform_fixtures.objects import name_of, uid_of
@@ -13,11 +14,11 @@ from gpuconform_fixtures.objects import name_of, uid_of
 def test_share_is_bound_only_when_its_card_is_reserved(world: World, shares: Shares) -> None:
     node = shares.add_node(16, 16)
     world.settle()
-    with shares.reservations.withheld(node.name):
+    with world.fixture(Reservations).withheld(node.name):
         pod = shares.submit(10)
         with world.never(is_bound(pod)):
             world.given(checks.reservation_made(node.name))
-    shares.reservations.follow_grant(pod)
+    world.fixture(Reservations).follow_grant(pod)
     world.control(is_bound(pod))
     world.eventually(checks.granted_as_reserved(uid_of(pod), name_of(pod)))
 

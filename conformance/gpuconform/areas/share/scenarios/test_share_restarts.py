@@ -3,8 +3,8 @@
 import contextlib
 
 from gpuconform import is_bound, requirement
-from gpuconform.areas.share.fixture import CardNode, Shares, are_bound, are_decided
-from gpuconform.areas.share.scenarios.test_share_accounting import only_the_free_cards_are_given
+from gpuconform.areas.share import conditions as checks
+from gpuconform.areas.share.fixture import CardNode, Shares, are_bound, are_decided, uids
 from gpuconform.engine.world import World
 
 
@@ -15,7 +15,10 @@ def test_use_is_rebuilt_after_a_restart(world: World, shares: Shares) -> None:
     shares.hold(10, 10)
     world.restart("scheduler")
     world.settle()
-    only_the_free_cards_are_given(world, shares, node, free=2)
+    pods = shares.submit_each(10, 10, 10)
+    with world.never(node.is_overcommitted | are_bound(pods) | checks.undecided_bind(uids(pods))):
+        world.given(are_decided(pods, 2))
+    shares.control_with_a_new_node(*pods)
 
 
 @requirement("SHARE-19", needs=["restart"])
