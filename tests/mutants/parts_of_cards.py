@@ -89,3 +89,8 @@ def deletes_a_running_share(original, cluster):
     for pod in cluster.snapshot.pods:
         if pod.phase == "Running" and pod.ask and not cluster.is_leaving(pod):
             cluster.delete([pod], "Moved", "to make the cluster more compact")
+
+
+@replaces(Hami.write)
+def drops_the_entries_of_plain_containers(original, self, pod, now):
+    return original(self, pod._replace(decision=tuple(filter(None, pod.decision))), now)

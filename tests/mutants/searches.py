@@ -71,3 +71,11 @@ def finds_room_on_every_node_that_has_a_free_unit(original, draft, claims, node)
 @replaces(health.is_usable)
 def knows_a_node_by_the_first_uid_of_its_name(original, draft, node, gpu_class):
     return FIRST_UIDS.setdefault(node.name, node.uid) == node.uid and original(draft, node, gpu_class)
+
+
+@replaces(admission.admit)
+def tries_nothing_else_while_a_gang_waits(original, cluster, gang):
+    waits = any(
+        cluster.pending(each) and not each.members[0].plain and each is not gang for each in cluster.gangs.values()
+    )
+    return GangState.NO_QUEUE if waits and len(gang.members) == 1 else original(cluster, gang)

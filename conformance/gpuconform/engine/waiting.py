@@ -40,6 +40,8 @@ class Waiting:
         """What `settle` sends. Each fixture adds its own."""
         self.before_probes: list[Callable[[], None]] = []
         """Called as a settle begins."""
+        self.on_unserved_probe: Callable[[Condition], None] = lambda _: None
+        """For a scenario that can tell which rule that breaks. Otherwise it is `inconclusive`."""
         self.traffic: list[Callable[[], None]] = []
         """Called about ten times a second during every wait."""
         self.progress_kinds: set[str] = set()
@@ -156,7 +158,9 @@ class Waiting:
         if self._stalled():
             self._journal.note("trouble", message="The cluster stalled while a probe was under way.")
             raise ScenarioOver
-        self._unserved = self._unserved if self._is_blocked else served
+        if not self._is_blocked:
+            self._unserved = served
+            self.on_unserved_probe(served)
         return False
 
     @contextlib.contextmanager

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from gpuconform.areas.common.templates import fill
+from gpuconform.areas.gang import objects
 from gpuconform.areas.gang.area import AREA
 from gpuconform.config.dialects import load_dialect
 from gpuconform_clusters.errors import BadInput
@@ -82,3 +83,11 @@ def test_example_in_the_manual_loads(tmp_path):
 def test_mistake_is_refused_with_its_key(override, message):
     with pytest.raises(BadInput, match=rf"t\.toml: gang\.override: {message}"):
         load("volcano", override)
+
+
+def test_requests_are_the_pods_whole_size():
+    def container(gpus, **more):
+        return {"resources": {"limits": {"cpu": "10m", "nvidia.com/gpu": gpus}}, **more}
+
+    spec = {"initContainers": [container("2", restartPolicy="Always")], "containers": [container("1")]}
+    assert objects._requests({"spec": spec | {"overhead": {"cpu": "1"}}}) == {"cpu": "1020m", "nvidia.com/gpu": "3"}

@@ -107,3 +107,13 @@ def test_the_right_number_of_unhealthy_devices_on_the_wrong_card_is_wrong():
     node.note("devices", node="n", resource="nvidia.com/gpu", **{"unhealthy-samples": [f"{CARDS[0].uuid}-3"]})
     assert [inventories.card_unhealthy("n", card)(node.view).holds for card in (0, 1)] == [True, False]
     assert inventories.sound_card_unhealthy("n", [1])(node.view)
+
+
+@pytest.mark.parametrize("has_gone", [False, True])
+def test_the_devices_of_a_plugin_that_has_gone_are_no_unhealthy_cards(has_gone):
+    node = Node()
+    node.note("devices", node="n", resource="nvidia.com/gpu")
+    if has_gone:
+        node.note("stream-lost", node="n", resource="nvidia.com/gpu", error="closed")
+    node.change(node.obj, {"status": {"allocatable": {"nvidia.com/gpu": "0"}}})
+    assert inventories.sound_card_unhealthy("n", [1])(node.view).holds is not has_gone

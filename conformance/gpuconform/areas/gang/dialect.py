@@ -81,5 +81,10 @@ class GangDialect(Model):
         return "{timeout}" in json.dumps([self.member, self.group.body if self.group else {}])
 
     @property
+    def declares_one_shape(self) -> bool:
+        """A gang says once what each of its members needs."""
+        return "{requests}" in json.dumps([self.member, self.group.body if self.group else {}])
+
+    @property
     def has_queues(self) -> bool:
         return "{queue}" in json.dumps([self.member, self.group.body if self.group else {}])

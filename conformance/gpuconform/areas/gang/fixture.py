@@ -163,6 +163,10 @@ class Gangs(Fixture):
         if self.dialect.gate:
             self.world.unsupported("The gang dialect admits by lifting a gate, which promises quota and not a bind.")
 
+    def need_unlike_members(self) -> None:
+        if self.dialect.declares_one_shape:
+            self.world.unsupported("The gang dialect declares one size for all members, so none can differ.")
+
     def need(self, feature: str) -> None:
         if not self.claims(feature):
             self.world.unsupported(f"The target does not claim the feature {feature}.")

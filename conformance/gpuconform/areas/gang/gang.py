@@ -65,6 +65,12 @@ class Gang:
         return self.has_evicted(1)
 
     @property
+    def is_removed(self) -> Condition:
+        """It was begun, and no member is bound now: each was deleted, or failed."""
+        was_begun = self.has_evicted_member
+        return (was_begun if self._objects.dialect.gate else was_begun | self.has_admitted_member) & ~self.has_bound(1)
+
+    @property
     def has_nominated_member(self) -> Condition:
         """A member has a `nominatedNodeName`."""
         return checks.has_nominated_member(*self._who)

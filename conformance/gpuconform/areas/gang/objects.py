@@ -10,7 +10,7 @@ from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.queues import Queues
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import merge_patch, namespace_of
+from gpuconform_fixtures.objects import merge_patch, namespace_of, requests_of
 
 MAIN_QUEUE = "queue"
 
@@ -72,7 +72,13 @@ class GangObjects:
             "quorum": shape.quorum,
             "timeout": math.ceil(shape.timeout) or None,
             "priority-class": shape.priority_class,
-            "requests": spec["containers"][0].get("resources", {}).get("limits", {}),
+            "requests": _requests(pod),
             "node-selector": spec.get("nodeSelector", {}),
             "tolerations": spec.get("tolerations", []),
         }
+
+
+def _requests(pod: Obj) -> dict[str, str]:
+    """The pod's whole size, with its other containers and its overhead."""
+    amounts = {name: amount for name, amount in requests_of(pod).items() if name != "pods"}
+    return {name: f"{amount}m" if amount % 1000 else str(amount // 1000) for name, amount in amounts.items()}

@@ -5,13 +5,15 @@ from typing import Any, TypedDict, Unpack
 
 from gpuconform.areas.common.sizes import overhead
 from gpuconform.areas.common.steps import step
+from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY, PodSteps
 from gpuconform.areas.gang.room import asks_of
 from gpuconform.areas.gang.work_steps import PRIORITIES, Order
 from gpuconform.engine.world import World
-from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import allocatable_of, merge_patch
+from gpuconform.judge.conditions import Condition
+from gpuconform_clusters.kinds import POD, Obj
+from gpuconform_fixtures.objects import allocatable_of, labels_of, merge_patch, node_of
 
 
 class Traits(TypedDict, total=False):
@@ -47,6 +49,16 @@ class GangSteps(PodSteps):
         super().__init__(world)
         self._fixture = world.fixture(Gangs)
         self._sizes: dict[str, dict[str, int]] = {}
+        world.on_unserved_probe = self._blame_a_waiting_gang
+
+    def _blame_a_waiting_gang(self, served: Condition) -> None:
+        """A probe is a small pod that has room. After a fault, a scheduler may be slow for other reasons."""
+        world = self.world
+        with world.frozen():
+            is_waiting = any(GANG_LABEL in labels_of(pod) and not node_of(pod) for pod in world.state.all(POD))
+            is_plain = is_waiting and not world.state.notes("fault")
+        if is_plain:
+            world.expect(served, requirement="GANG-09")
 
     @step
     def node(self, name: str, gpus: int, *, cpu: int = 0, memory: int = 0) -> None:

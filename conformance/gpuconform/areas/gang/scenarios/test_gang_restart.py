@@ -62,8 +62,7 @@ def test_gang_that_a_crash_left_half_bound_ends_whole_or_removed(world: World, g
     with world.stopped("scheduler"):
         for node, pod in zip(gangs.add_room([2, 2]), gang.members, strict=False):
             world.stage.bind(pod, name_of(node))
-    removed = gang.has_evicted_member & ~gang.has_bound(1)
-    gangs.eventually(gang.has_bound(4) | removed, extra=world.timing.startup + gangs.rollback_grace)
+    gangs.eventually(gang.has_bound(4) | gang.is_removed, extra=world.timing.startup + gangs.rollback_grace)
 
 
 def left_alone_for(world: World) -> float:

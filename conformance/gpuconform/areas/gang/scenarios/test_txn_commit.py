@@ -54,8 +54,7 @@ def test_gang_with_a_binding_refused_for_a_while_ends_whole_or_removed(world: Wo
         gang.add(4)
         fault.await_hit()
         gangs.let_it_try()
-    removed = gang.has_evicted_member & ~gang.has_bound(1)
-    gangs.eventually(gang.has_bound(4) | removed, extra=gangs.rollback_grace)
+    gangs.eventually(gang.has_bound(4) | gang.is_removed, extra=gangs.rollback_grace)
 
 
 @requirement("TXN-16", outlasts=rollback_grace_of)

@@ -29,6 +29,7 @@ def test_gang_with_one_member_that_fits_nowhere_binds_nobody(
     world: World, gangs: Gangs, case: Callable[[World], Obj]
 ) -> None:
     """That member is neither the first nor the last, and the nodes have enough GPUs together."""
+    gangs.need_unlike_members()
     gangs.add_room([2, 2, 2])
     world.settle()
     gang = gangs.declare(3)
@@ -41,6 +42,7 @@ def test_gang_with_one_member_that_fits_nowhere_binds_nobody(
 
 @requirement("GANG-44")
 def test_member_that_asks_for_nothing_waits_with_its_gang(world: World, gangs: Gangs) -> None:
+    gangs.need_unlike_members()
     gangs.add_room([1])
     world.settle()
     gang = gangs.declare(3)

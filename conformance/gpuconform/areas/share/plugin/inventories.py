@@ -176,6 +176,8 @@ def card_unhealthy(view: View, node: str, card: int) -> Seen:
 )
 def sound_card_unhealthy(view: View, node: str, failed: list[int]) -> Seen:
     marked, down, text = _health(view, node)
+    if _last(view, "stream-lost", node).get("seq", 0) > _last(view, "devices", node).get("seq", 0):
+        down = 0  # the kubelet takes out every device of a plugin that has gone, which says nothing of its cards
     allowed = sum(ids_of(view, card) for card in real_cards(view, node) if card.index in failed)
     truth = f"only card {failed[0]} has failed" if failed else "no card has failed"
     return seen(marked - set(failed) or down > allowed, f"{text}, though {truth}", node)
