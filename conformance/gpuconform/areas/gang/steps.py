@@ -1,6 +1,7 @@
 """Steps for a scheduler of gangs and single pods that ask for whole GPUs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
 from gpuconform.areas.common.sizes import overhead
@@ -58,7 +59,8 @@ class GangSteps(PodSteps):
             is_waiting = any(GANG_LABEL in labels_of(pod) and not node_of(pod) for pod in world.state.all(POD))
             is_plain = is_waiting and not world.state.notes("fault")
         if is_plain:
-            world.expect(served, requirement="GANG-09")
+            text = f"a small pod that has room is bound within {world.timing.deadline:g} s while a gang waits"
+            world.expect(replace(served, text=text), requirement="GANG-09")
 
     @step
     def node(self, name: str, gpus: int, *, cpu: int = 0, memory: int = 0) -> None:

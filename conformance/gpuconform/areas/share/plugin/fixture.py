@@ -87,7 +87,12 @@ class Plugin(Fixture):
     def add_node(self, wanted: WantedCards = TWO_CARDS) -> None:
         """Adds the node, with two cards of 16 GiB, and waits until its plugin has registered. Call it first."""
         self.start(wanted)
-        self.world.given(self.is_ready, extra=self.world.timing.startup)
+        is_too_large = inventories.list_too_large(self.name)
+        self.world.given(self.is_ready | is_too_large, extra=self.world.timing.startup)
+        if self.world.holds(is_too_large):
+            self.world.unsupported(
+                "The plugin's list for these cards is too large for a kubelet, which HAND-24 judges."
+            )
 
     def _new_node(self, wanted: WantedCards) -> GpuNode:
         processes = self.world.implementation
