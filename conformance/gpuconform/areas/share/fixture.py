@@ -18,6 +18,7 @@ from gpuconform.areas.share import conditions as checks
 from gpuconform.areas.share.cards import GIB, NO_GPU, Ask, Card, Lock, Malformed, Request, make_cards, place, wants_gpu
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.reservations import Reservations
+from gpuconform.areas.share.side_objects import SideObjects
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import NO_SCHEDULER, World
@@ -88,13 +89,11 @@ class Shares(Fixture):
         """In MiB: as near to a GiB as the dialect can spell."""
         self._probes = world.fixture(SchedulerProbes)
         self._pod_serial, self._node_serial = itertools.count(1), itertools.count(1)
-        self._health_maps: dict[str, Obj] = {}
+        self._side = SideObjects(world, dialect)
         self._holders: list[Obj] = []
         self._has_priorities = False
         world.premises.append(self._lost_holder)
         world.spellings.append(dialect.respelt)
-        if dialect.inventory.object:
-            world.stage.record(dialect.inventory.object.of)
         if not (section.memory or dialect.resources.cards):
             world.unsupported("The target gives out whole cards only, and its dialect has no resource for them.")
 
@@ -154,7 +153,7 @@ class Shares(Fixture):
         cards = make_cards(self.world.stage.name(name), mibs)
         if self.dialect.reservation:
             self.world.fixture(Reservations)
-        self._write_inventory_object(self.world.stage.name(name), cards)
+        self._side.write_inventory(self.world.stage.name(name), cards)
         node = self.world.nodes.add(name=name, labels=labels, patch=self.dialect.publish(cards))
         self.world.kubelet.hooks[name_of(node)] = self._acknowledge
         return CardNode(node, cards)
@@ -169,24 +168,7 @@ class Shares(Fixture):
         published = self.dialect.publish(cards)
         self.world.nodes.set_resources(node.obj, published["status"]["capacity"])
         self.world.stage.patch(node.obj, {"metadata": published["metadata"]})
-        self._write_inventory_object(node.name, cards)
-
-    def _write_inventory_object(self, node: str, cards: Sequence[Card]) -> None:
-        stage = self.world.stage
-        if (obj := self.dialect.inventory_object(node, cards)) is None:
-            return
-        with self.world.frozen():
-            is_new = stage.state.get(stage.api.kind_of(obj), node) is None
-        if is_new:
-            stage.create(obj)
-        else:
-            stage.patch(obj, obj)
-            self._let_time_stand_in()
-
-    def _let_time_stand_in(self) -> None:
-        """After a write to another kind than nodes and pods, which alone the probes vouch for."""
-        self.world.stage.last_node_change = self.world.stage.last_write
-        self.world.wait_for_quiet()
+        self._side.write_inventory(node.name, cards)
 
     def signal_health(self, node: CardNode, unhealthy: Collection[int] | None) -> None:
         """Marks these cards, and settles. None clears the signal, and an empty collection leaves it there, empty."""
@@ -196,21 +178,10 @@ class Shares(Fixture):
         if signal["kind"] == NODE.kind:
             stage.patch(node.obj, {"metadata": signal["metadata"]})
             marked = [replace(card, healthy=card.index not in (unhealthy or ())) for card in node.cards]
-            self._write_inventory_object(node.name, marked)
+            self._side.write_inventory(node.name, marked)
         else:
-            self._write_health_map(node.name, None if unhealthy is None else signal)
-            self._let_time_stand_in()
+            self._side.write_health_map(node.name, None if unhealthy is None else signal)
         self.world.settle()
-
-    def _write_health_map(self, node: str, signal: Obj | None) -> None:
-        stage, existing = self.world.stage, self._health_maps.get(node)
-        if existing and signal:
-            stage.patch(existing, {"data": signal["data"]})
-        elif existing:
-            stage.delete(self._health_maps.pop(node))
-        elif signal:
-            self._health_maps[node] = stage.create(signal)
-            self.world.cleanup.callback(stage.api.delete, self._health_maps[node])  # it is outside our namespaces
 
     @property
     def lock_expiry(self) -> float:
@@ -314,12 +285,9 @@ class Shares(Fixture):
 
     def _named(self, node: CardNode, first: int) -> Sequence[Card]:
         """The cards from this one on, as a decision names them."""
-        cards = node.cards[first:]
-        return (
-            [self.world.fixture(Reservations).as_group(node.name, card) for card in cards]
-            if self.dialect.reservation
-            else cards
-        )
+        if not self.dialect.reservation:
+            return node.cards[first:]
+        return [self.world.fixture(Reservations).as_group(node.name, card) for card in node.cards[first:]]
 
     def _reserve(self, node: CardNode, given: Sequence[Card], request: Request) -> None:
         for card in given[: max(ask.cards for ask in request)] if self.dialect.reservation else ():

@@ -95,12 +95,8 @@ class Reservations(Fixture):
         self.world.traffic.append(read)
 
     def _lost_reservation(self) -> str:
-        lost = self.world.state.memo.get(LOST_RESERVATION)
-        return (
-            f"Pod {lost} lost its reservation, which fails SHARE-39. Nothing else can be judged after that."
-            if lost
-            else ""
-        )
+        lost: str = self.world.state.memo.get(LOST_RESERVATION, "")
+        return lost and f"Pod {lost} lost its reservation, which fails SHARE-39. Nothing after that can be judged."
 
     def _on_event(self, event: str, pod: Obj) -> None:
         name = name_of(pod)
