@@ -116,7 +116,7 @@ def test_malformed_decisions_do_not_stop_scheduling(world: World, shares: Shares
     odd = shares.add_node(*[16] * 8)
     world.settle()
     for card, text in enumerate(("", "x", "-1", "99", "0,,", ",:;", "9" * 30)):
-        if not shares.dialect.decision.in_labels or not text.strip("x9"):  # the API server takes no other as a label
+        if not shares.dialect.decision.in_labels or text.isalnum():  # no other is a label that names anything
             shares.plant(odd, card, 1, decision=text)
     shares.add_node(16)  # a careful scheduler may well shun the odd node
     world.settle()
