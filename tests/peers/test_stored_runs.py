@@ -19,8 +19,13 @@ def test_every_current_peer_has_a_run():
     assert set(stored.names()) >= volcanoes | {"kai", "hami", "yunikorn", "koordinator", "pfnet"}
 
 
+def where(finding):
+    """A report moves a check's finding to the write that explains it best. An invariant's stays."""
+    return finding.requirement, finding.kind, finding.kind == "invariant" and finding.seq
+
+
 @each_peer
-def test_its_failures_are_found_again_at_the_same_writes(name, tmp_path):
+def test_its_failures_are_found_again(name, tmp_path):
     stored.unpack(name, tmp_path)
     assert load_report(tmp_path).implementation.name == name
     assert [path.name for path in tmp_path.rglob("*.json*") if re.search("/(tmp|home|root)/", path.read_text())] == []
@@ -28,8 +33,8 @@ def test_its_failures_are_found_again_at_the_same_writes(name, tmp_path):
     for history, (_, tried) in stored.tries_of(stored.report_of(name)).items():
         if tried["findings"]:
             outcome = judge_file(tmp_path / history, installed_areas())[1]
-            then[history] = tried["verdict"], [(f["requirement"], f["kind"], f["seq"]) for f in tried["findings"]]
-            now[history] = outcome.verdict, [(f.requirement, f.kind, f.seq) for f in outcome.findings]
+            then[history] = tried["verdict"], [where(Finding(**each)) for each in tried["findings"]]
+            now[history] = outcome.verdict, list(map(where, outcome.findings))
     assert then
     assert now == then
 

@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 from gpuconform.advice.fit import Feature, Standing, causes, standings, still_needed, waivers_for
+from gpuconform.config.area import AreaConfig
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import CORE
 from gpuconform.config.target import Target
@@ -27,7 +28,7 @@ _ROUNDS = 5
 class Detection:
     def __init__(self, options: Options, target: Target, run: Callable[[Options, str], Report]) -> None:
         """`run` gets the options, and a sentence that says what the run is for."""
-        self.claimed: set[Feature] = {(area.name, each) for area in target.areas for each in area.features}
+        self.claimed: set[Feature] = {(area.name, each) for area in target.areas for each in _testable(area, target)}
         self.standings: dict[Feature, Standing] = {}
         """Of a feature that is not claimed in the end, as it was last tried."""
         self.waivers = dict(target.file.expected_failures)
@@ -114,3 +115,7 @@ class Detection:
             raise StartError(report.problem)
         self._latest |= {each.requirement: each.scenarios for each in report.results if each.scenarios}
         self.standings |= standings(each for each in self.results if self._is_claimed(each.requirement))
+
+
+def _testable(area: AreaConfig, target: Target) -> set[str]:
+    return area.features - (area.unspelt_features(target.tables[area.dialect]).keys() if area.dialect else set())

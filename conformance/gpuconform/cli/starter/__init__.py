@@ -10,6 +10,8 @@ from pathlib import Path
 
 import jinja2
 
+from gpuconform.config.area import DialectSection
+from gpuconform.config.dialects import load_dialect
 from gpuconform.config.load import BUNDLED, bundled_targets
 from gpuconform.config.requirements import CORE
 from gpuconform.engine.area import Area
@@ -30,7 +32,7 @@ def write_starter(folder: Path, name: str, dialects: Sequence[str], areas: Seque
         "dialects": chosen,
         "processes": [text.replace("<name>", name) for text in processes],
         "some_requirement": next(iter(next(iter(chosen)).requirements)),
-        "features": {area: _features(area) for area in chosen},
+        "features": {area: _features(area, dialect) for area, dialect in chosen.items()},
     }
     return _write(folder, {_TARGET: _rendered("target.toml.in", **values)})
 
@@ -98,10 +100,11 @@ def _area_without_dialects(name: str) -> Area:
     return areas[name]
 
 
-def _features(area: Area) -> dict[str, list[str]]:
+def _features(area: Area, dialect: str) -> dict[str, list[str]]:
     ids: dict[str, list[str]] = {}
+    unspelt = area.unspelt_features(load_dialect(area, DialectSection(dialect=dialect), Path())) if dialect else {}
     for each in area.requirements.values():
-        if each.needs_feature != CORE:
+        if each.needs_feature != CORE and each.feature not in unspelt:
             ids.setdefault(each.feature, []).append(each.id)
     return ids
 
