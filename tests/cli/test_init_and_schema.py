@@ -36,9 +36,10 @@ def test_target_loads_as_written_and_with_every_hint_switched_on(quick_cli, tmp_
     (tmp_path / "deploy/crds").mkdir(parents=True)
     shutil.copy(V1 / "manifest.yaml", tmp_path / "deploy/crds")
     path.write_text(re.sub(r'(?m)^ *# (?="[\w-]+",|\[\[|[\w-]+ = )', "", path.read_text()))
-    file = load_target(str(path)).file
-    assert set(getattr(file, area).features) == AREAS[area].features
-    assert file.expected_failures
+    target = load_target(str(path))
+    unspelt = AREAS[area].unspelt_features(target.tables[AREAS[area].dialect])
+    assert set(getattr(target.file, area).features) == AREAS[area].features - unspelt.keys()
+    assert target.file.expected_failures
 
 
 def test_three_areas_in_another_folder(quick_cli, tmp_path):
