@@ -76,15 +76,18 @@ class GangDialect(Model):
     def has_quotas(self) -> bool:
         return "{quota}" in json.dumps([each.body for each in self.queue.values()])
 
+    def _gang_uses(self, placeholder: str) -> bool:
+        return placeholder in json.dumps([self.member, self.group.body if self.group else {}])
+
     @property
     def declares_timeout(self) -> bool:
-        return "{timeout}" in json.dumps([self.member, self.group.body if self.group else {}])
+        return self._gang_uses("{timeout}")
 
     @property
     def declares_one_shape(self) -> bool:
         """A gang says once what each of its members needs."""
-        return "{requests}" in json.dumps([self.member, self.group.body if self.group else {}])
+        return self._gang_uses("{requests}")
 
     @property
     def has_queues(self) -> bool:
-        return "{queue}" in json.dumps([self.member, self.group.body if self.group else {}])
+        return self._gang_uses("{queue}")
