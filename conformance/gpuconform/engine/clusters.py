@@ -101,7 +101,7 @@ def create_run_namespace(
     """Creates the run's namespace, and returns its lease. `undo` is closed when the worker is done."""
     api = cluster.api
     if isinstance(cluster, ExistingCluster):
-        need_permissions(api, needed_permissions(api, needs))
+        need_permissions(api, needed_permissions(api, needs, target.file.records))
         undo.callback(_leave_nothing, cluster, run, target.timing.kit)
     namespace = api.create(NAMESPACE.new(run, labels={RUN_LABEL: run}))
     lease = api.create(leases.new_lease(run))

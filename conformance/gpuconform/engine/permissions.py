@@ -1,6 +1,6 @@
 """What a run against an existing cluster has to be allowed to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform_clusters.api import Api, ignoring
@@ -31,10 +31,14 @@ def to_manage(resource: str, *, namespaced: bool) -> Permission:
     return Permission(resource, _EMPTY if namespaced else _OWN)
 
 
-def needed_permissions(api: Api, needs: ClusterNeeds) -> Iterator[Permission]:
+def needed_permissions(api: Api, needs: ClusterNeeds, records: Iterable[str]) -> Iterator[Permission]:
     """Admission policies are not among them: without those, a scenario that refuses a write is `not-run`."""
     yield from _ALWAYS
     yield from needs.permissions
+    for version, _, name in (each.rpartition("/") for each in records):
+        with ignoring(404):  # the install steps may bring it
+            kind = api.kind_of({"apiVersion": version, "kind": name})
+            yield to_manage(kind.key, namespaced=kind.namespaced)
     lacks_crd = False
     for crd in needs.crds:
         name = crd["metadata"]["name"]

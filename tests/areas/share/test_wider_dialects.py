@@ -53,6 +53,14 @@ def test_kai_asks_in_annotations(asks, annotations):
     assert KAI.request(made) == asks
 
 
+@pytest.mark.parametrize("index", [0, 1])
+def test_kais_container_reads_its_card_from_a_config_map_as_its_webhook_has_it(index):
+    containers = pod(KAI, *[NO_GPU] * index, Ask(4000))["spec"]["containers"]
+    source = {"configMapKeyRef": {"name": f"p-shared-gpu-{index}", "key": "NVIDIA_VISIBLE_DEVICES"}}
+    due = [{"name": "NVIDIA_VISIBLE_DEVICES", "valueFrom": source}]
+    assert [each.get("env") for each in containers] == [*[None] * index, due]
+
+
 def test_kai_leaves_whole_cards_to_the_kubelet_and_has_one_share_for_a_pod():
     whole = pod(KAI, Ask(cards=2))
     assert whole["spec"]["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "2"}

@@ -85,8 +85,9 @@ def test_missing_permissions_are_listed_before_anything_is_created(busy, cli, tm
     api.create(CLUSTER_ROLE_BINDING.new("viewer", roleRef=role, subjects=subjects))
     token = api.request("POST", api.path_of(account, "token"), {"spec": {}})["status"]["token"]
     before, env = everything(api), write_kubeconfig(busy, tmp_path, token)
-    done = cli(*RUN, "--only=GANG-01", env=env)
+    done = cli(*RUN, "--only=GANG-01", '--set=records=["batch/v1/Job"]', env=env)
     assert done.returncode == 3
+    assert "jobs.batch: get, list, watch" in done.stdout
     assert "nodes: create, patch, delete" in done.stdout
     assert f"{CRD.key}: get, list" in done.stdout
     assert everything(api) == before

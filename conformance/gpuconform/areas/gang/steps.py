@@ -6,15 +6,15 @@ from typing import Any, TypedDict, Unpack
 
 from gpuconform.areas.common.sizes import overhead
 from gpuconform.areas.common.steps import step
-from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY, PodSteps
 from gpuconform.areas.gang.room import asks_of
+from gpuconform.areas.gang.work import works_of
 from gpuconform.areas.gang.work_steps import PRIORITIES, Order
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
-from gpuconform_clusters.kinds import POD, Obj
-from gpuconform_fixtures.objects import allocatable_of, labels_of, merge_patch, node_of
+from gpuconform_clusters.kinds import Obj
+from gpuconform_fixtures.objects import allocatable_of, merge_patch
 
 
 class Traits(TypedDict, total=False):
@@ -56,7 +56,7 @@ class GangSteps(PodSteps):
         """A probe is a small pod that has room. After a fault, a scheduler may be slow for other reasons."""
         world = self.world
         with world.frozen():
-            is_waiting = any(GANG_LABEL in labels_of(pod) and not node_of(pod) for pod in world.state.all(POD))
+            is_waiting = any(work.pending and not work.alone for work in works_of(world.state).values())
             is_plain = is_waiting and not world.state.notes("fault")
         if is_plain:
             text = f"a small pod that has room is bound within {world.timing.deadline:g} s while a gang waits"

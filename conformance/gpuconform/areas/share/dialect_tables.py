@@ -55,6 +55,7 @@ class Resources(Model):
     in_annotations: bool = False  # memory, percent and share_cards are the pod's annotations, for one container
     container: str = ""  # the annotation that names that container, if it is not the first
     annotations: dict[str, Annotated[str, _placeholders("pod")]] = Field(default_factory=dict)  # as a webhook adds
+    env: Annotated[tuple[dict[str, Any], ...], knowing(("pod", "index"))] = ()  # likewise, to the share's container
 
     @model_validator(mode="after")
     def _has_cards(self) -> Self:

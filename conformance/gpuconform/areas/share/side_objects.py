@@ -23,6 +23,7 @@ class SideObjects:
             is_new = stage.state.get(stage.api.kind_of(obj), node) is None
         if is_new:
             stage.create(obj)
+            self._world.sleep(self._world.timing.quiet)  # a real node lists its resources only after this is known
         else:
             stage.patch(obj, obj)
             self._let_time_stand_in()

@@ -27,7 +27,7 @@ def test_share_is_bound_only_when_its_card_is_reserved(world: World, shares: Sha
 def test_reservation_ends_with_its_last_share(world: World, shares: Shares, case: Ending) -> None:
     node = shares.add_node(16)
     world.settle()
-    pods = shares.hold(6, 6)
+    pods = shares.hold(*[6] * (2 if shares.can_share() else 1))
     world.given(checks.reservation_made(node.name))
     for pod in pods:
         case(shares, pod)

@@ -1,8 +1,10 @@
 """How a pod asks for cards."""
 
+import itertools
 from decimal import Decimal
 from typing import Any, Literal
 
+from gpuconform.areas.common.templates import fill
 from gpuconform.areas.share import dialect_tables as tables
 from gpuconform.areas.share.cards import Ask, Request
 from gpuconform.config.files import Model
@@ -61,6 +63,7 @@ class Requests(Model):
         if not sharers:
             return pod
         annotations = {key: tables.fill(value, {"pod": name_of(pod)}) for key, value in names.annotations.items()}
+        changed = {each["name"]: each for each in sharers}
         if names.in_annotations:
             if sharers[1:] or not (names.container or sharers[0] is spec["containers"][0]):
                 raise ValueError("this dialect has one share for a pod, that of its first container")
@@ -68,9 +71,16 @@ class Requests(Model):
             annotations |= moved | (
                 {} if sharers[0] is spec["containers"][0] else {names.container: sharers[0]["name"]}
             )
-            bare = merge_patch(sharers[0], {"resources": {"limits": dict.fromkeys(moved)}})
-            lists = spec.keys() & {"initContainers", "containers"}
-            spec = spec | {key: [bare if each is sharers[0] else each for each in spec[key]] for key in lists}
+            changed[sharers[0]["name"]] = merge_patch(sharers[0], {"resources": {"limits": dict.fromkeys(moved)}})
+
+        def respell(index: int, container: Obj) -> Obj:
+            if container["name"] not in changed:
+                return container
+            env = [*container.get("env", ()), *fill(list(names.env), {"pod": name_of(pod), "index": str(index)})]
+            return changed[container["name"]] | ({"env": env} if env else {})
+
+        lists = spec.keys() & {"initContainers", "containers"}
+        spec = spec | {key: list(itertools.starmap(respell, enumerate(spec[key]))) for key in lists}
         return merge_patch({**pod, "spec": spec}, {"metadata": {"annotations": annotations}})
 
     def request(self, pod: Obj) -> Request:
