@@ -153,8 +153,7 @@ class Shares(Fixture):
         cards = make_cards(self.world.stage.name(name), mibs)
         if self.dialect.reservation:
             self.world.fixture(Reservations)
-        self._side.write_inventory(self.world.stage.name(name), cards)
-        node = self.world.nodes.add(name=name, labels=labels, patch=self.dialect.publish(cards))
+        node = self._side.add_node(name, labels, cards)
         self.world.kubelet.hooks[name_of(node)] = self._acknowledge
         return CardNode(node, cards)
 

@@ -25,11 +25,21 @@ def without_cards(shares: Shares, node: CardNode) -> Iterator[None]:
     shares.republish(node, node.cards)
 
 
+@contextlib.contextmanager
+def unregistered(shares: Shares, node: CardNode) -> Iterator[None]:
+    """The Node is deleted while its pods run on, for long enough that a periodic clean-up has its turn."""
+    world = shares.world
+    world.nodes.delete(node.obj)
+    yield
+    world.sleep(world.patience)
+    shares.add_node(*(card.mib for card in node.cards), name=node.name.removeprefix(world.stage.name("")), unit=1)
+
+
 Outage = Callable[[Shares, CardNode], contextlib.AbstractContextManager[None]]
 OUTAGES: dict[str, Outage] = {
     "not-ready": lambda shares, node: outages.not_ready(shares.world, node.obj),
     "without-cards": without_cards,
-    "unregistered": lambda shares, node: outages.unregistered(shares.world, node.obj),
+    "unregistered": unregistered,
 }
 
 
