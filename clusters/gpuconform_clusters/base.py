@@ -5,6 +5,7 @@ import base64
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 
@@ -12,7 +13,7 @@ from gpuconform_clusters.api import Api, ApiError, retrying
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.logs import LogLine
-from gpuconform_clusters.pki import write_private
+from gpuconform_clusters.pki import Tls, write_private
 from gpuconform_clusters.redaction import SECRETS
 
 _SILENCE = 15
@@ -95,6 +96,21 @@ class Cluster(abc.ABC):
                 self.api.lost = self.trouble() or f"The API server at {self.api.server} no longer answers: {error}"
 
 
+class Caller(NamedTuple):
+    """Who makes a request. Each program has an identity of its own, and so has its replica."""
+
+    role: str
+    name: str
+
+
+class Doorway(NamedTuple):
+    """Where a server of the kit's has to listen, and with what certificate, for the implementation to reach it."""
+
+    tls: Tls
+    socket: Path | None = None
+    """With none, a free port of loopback."""
+
+
 class Implementation:
     """The programs under test. This base stands for one that is already installed and out of the kit's reach."""
 
@@ -123,6 +139,16 @@ class Implementation:
     def restart_role(self, role: str) -> None:
         self.stop_role(role)
         self.start_role(role)
+
+    def doorway(self) -> Doorway:
+        """For the fault proxy."""
+        raise CannotStage("It needs the fault proxy, which works only where the kit starts the processes or pods.")
+
+    def use_proxy(self, endpoint: tuple[str, Path] | None) -> None:
+        """What starts from now on talks to this address and authority. With None, to the API server itself."""
+
+    def caller_of(self, headers: Mapping[str, str]) -> Caller | None:
+        return None
 
     def process_names(self, role: str) -> list[str]:
         raise CannotStage(f"The processes of the {role} can be told apart only where the kit starts them.")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpuconform_clusters.children import Workspace
@@ -12,6 +13,21 @@ from gpuconform_clusters.tools import run_tool
 PROVIDER = "KIND_EXPERIMENTAL_PROVIDER"
 _ENGINES = {"docker": "Docker version", "nerdctl": "nerdctl version", "podman": "podman version"}
 """In kind's own order, each with how it answers `-v`. Podman's stand-in for `docker` answers as itself."""
+_KILL = """
+for uid; do
+  filter='labels."io.cri-containerd.kind"==container,labels."io.kubernetes.pod.uid"=='$uid
+  for id in $(ctr -n k8s.io containers list -q "$filter"); do
+    ctr -n k8s.io tasks kill --all --signal SIGKILL "$id" 2>/dev/null || true
+  done
+done
+"""
+SHARED = "/gpuconform-shared"
+"""Where each node has the cluster's shared folder."""
+_RELAY = """
+systemctl is-active --quiet "$1.socket" || systemd-run --quiet --unit="$1" --property=LimitNOFILE=65536 \\
+  --socket-property=ListenStream="$2" --socket-property=NoDelay=true \\
+  /lib/systemd/systemd-socket-proxyd --connections-max=8192 "$3"
+"""
 
 
 def find_engine() -> str:
@@ -88,3 +104,16 @@ class Machine:
 
     def write(self, path: str, data: bytes) -> None:
         self.shell('mkdir -p "${1%/*}"; cat >"$1.new"; chmod 755 "$1.new"; mv "$1.new" "$1"', path, data=data)
+
+    def kill_containers(self, pod_uids: Iterable[str]) -> None:
+        """With no warning. It works while the kubelet is down."""
+        self.shell(_KILL, *pod_uids)
+
+    def relay(self, address: str, socket: str) -> None:
+        """Leads an address of the node to a Unix socket in the shared folder. So the kit opens no port for a node."""
+        self.shell(_RELAY, f"gpuconform-{socket}", address, f"{SHARED}/{socket}")
+
+    def images(self) -> dict[str, str]:
+        """The digest behind each name by which the node knows an image."""
+        rows = map(str.split, self.shell("ctr --namespace=k8s.io images list").splitlines()[1:])
+        return {row[0]: row[2] for row in rows}

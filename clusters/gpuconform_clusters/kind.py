@@ -7,7 +7,8 @@ import secrets
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import filelock
 import orjson
@@ -17,7 +18,7 @@ from gpuconform_clusters.api import Api, ApiError
 from gpuconform_clusters.base import Cluster, Settings
 from gpuconform_clusters.cache import cache_folder
 from gpuconform_clusters.children import EXIT_SECONDS, Workspace
-from gpuconform_clusters.container_engine import PROVIDER, Engine, Machine
+from gpuconform_clusters.container_engine import PROVIDER, SHARED, Engine, Machine
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import DAEMON_SET, NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
@@ -30,7 +31,7 @@ KEPT = "gpuconform-kept"
 _STATE = "/var/lib/gpuconform"
 _LOG_LINES = 5000
 # Waits for its input to end, as it does when the run is killed, unless it is told first that all is well.
-_GUARD = 'read -r _ || { sleep 2; exec "$@"; }'
+_GUARD = 'read -r _ || { sleep 2; "$@"; rm -rf "$0"; }'
 
 
 def need_kind() -> str:
@@ -46,6 +47,7 @@ class KindCluster(Cluster):
     name = "kind"
     has_controllers = True
     engine: Engine
+    control_plane: Machine
     worker: Machine
 
     def __init__(self, workspace: Workspace, settings: Settings, *, keep: bool, purpose: str) -> None:
@@ -53,6 +55,8 @@ class KindCluster(Cluster):
         super().__init__(workspace, settings)
         self.is_reused = False
         self.kubeconfig = workspace.folder / "kind.kubeconfig"
+        self.pod_changes: list[Callable[[Obj], None]] = []
+        """Each may change, in place, the `spec` of any pod that is created by another than the kit."""
         self._keep = keep
         self._purpose = purpose
         self._name = ""
@@ -61,17 +65,23 @@ class KindCluster(Cluster):
         self._lock: filelock.BaseFileLock | None = None
         self._guard: subprocess.Popen[bytes] | None = None
 
+    @property
+    def shared(self) -> Path:
+        """A private folder that the nodes have too. Its path is short, since it holds Unix sockets."""
+        return cache_folder() / self._name.removeprefix("gpuconform-")
+
     def start(self) -> None:
         need_kind()
         self.engine = Engine(self.workspace, self.settings.install_timeout)
-        config = orjson.dumps(_config(self.settings))
-        fingerprint = hashlib.sha256(config + self._purpose.encode()).hexdigest()
+        fingerprint = hashlib.sha256(orjson.dumps([_config(self.settings, Path()), self._purpose])).hexdigest()
         self._choose_name(fingerprint)
         self._machines = [Machine(self.engine, f"{self._name}-{part}") for part in ("control-plane", "worker")]
-        self.worker = self._machines[-1]
+        self.control_plane, self.worker = self._machines
+        self.shared.mkdir(mode=0o700, exist_ok=True)
         if not self._keep:
             self._post_guard()
         if not self.is_reused:
+            config = orjson.dumps(_config(self.settings, self.shared))
             self._kind("create", "cluster", "--config=-", what="Creating the kind cluster", data=config)
         self._connect()
         try:
@@ -79,6 +89,7 @@ class KindCluster(Cluster):
         except ApiError as error:
             raise StartError(f"The kind cluster does not work: {error}") from None
         self.worker.write(f"{_STATE}/purpose", fingerprint.encode())
+        (self.shared / "purpose").write_text(fingerprint)
         self._is_up = True
 
     def stop(self) -> None:
@@ -110,7 +121,8 @@ class KindCluster(Cluster):
                 raise StartError(f"Another run is using the kind cluster {KEPT}. Wait, or drop --keep.") from None
         else:
             with contextlib.suppress(StartError):
-                self.is_reused = Machine(self.engine, f"{KEPT}-worker").read(f"{_STATE}/purpose") == fingerprint
+                kept = Machine(self.engine, f"{KEPT}-worker")  # its shared folder may have gone with the cache
+                self.is_reused = kept.read(f"{_STATE}/purpose") == kept.read(f"{SHARED}/purpose") == fingerprint
             if self.is_reused or self._keep:
                 self._name = KEPT
                 if not self.is_reused:
@@ -132,7 +144,7 @@ class KindCluster(Cluster):
 
     def _post_guard(self) -> None:
         self._guard = subprocess.Popen(
-            ["sh", "-c", _GUARD, "sh", "kind", "delete", "cluster", f"--name={self._name}"],
+            ["sh", "-c", _GUARD, str(self.shared), "kind", "delete", "cluster", f"--name={self._name}"],
             env={**os.environ, "KUBECONFIG": str(cache_folder() / "no.kubeconfig"), PROVIDER: self.engine.name},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -144,7 +156,7 @@ class KindCluster(Cluster):
         write_private(self.kubeconfig, self._kind("get", "kubeconfig", what="Reading the kubeconfig", log=""))
         for credential in yaml.safe_load(self.kubeconfig.read_text())["users"][0]["user"].values():
             SECRETS.add_credential(credential)
-        ca = self._machines[0].read("/etc/kubernetes/pki/ca.crt")
+        ca = self.control_plane.read("/etc/kubernetes/pki/ca.crt")
         self.ca = write_private(self.workspace.folder / "kind-ca.crt", ca.encode())
         self.api = Api(self.kubeconfig, private=self.workspace.folder)
 
@@ -184,6 +196,7 @@ class KindCluster(Cluster):
                 self._kind("delete", "cluster", what=f"Deleting the kind cluster {self._name}")
             except StartError as error:
                 print(f"gpuconform: {error}", file=sys.stderr)
+            shutil.rmtree(self.shared, ignore_errors=True)
         if self._guard:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._guard.communicate(b"\n", EXIT_SECONDS)
@@ -212,7 +225,7 @@ _OFF_SIMULATED_NODES = {
 }
 
 
-def _config(settings: Settings) -> Obj:
+def _config(settings: Settings, shared: Path) -> Obj:
     image, version = os.environ.get("GPUCONFORM_KIND_IMAGE"), settings.version
     if version and not image:
         image = f"kindest/node:v{version}{'' if version.count('.') == 2 else '.0'}"
@@ -227,11 +240,14 @@ def _config(settings: Settings) -> Obj:
     patches.append(
         {"kind": "KubeletConfiguration", "nodeStatusUpdateFrequency": "1s", "nodeStatusReportFrequency": "5m"}
     )
+    node: Obj = {"extraMounts": [{"hostPath": str(shared), "containerPath": SHARED}]} | (
+        {"image": image} if image else {}
+    )
     return {
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "kind": "Cluster",
         "featureGates": dict(settings.feature_gates),
         "runtimeConfig": {name: str(value).lower() for name, value in settings.runtime_config.items()},
         "kubeadmConfigPatches": [yaml.safe_dump(patch) for patch in patches],
-        "nodes": [{"role": role} | ({"image": image} if image else {}) for role in ("control-plane", "worker")],
+        "nodes": [{"role": role, **node} for role in ("control-plane", "worker")],
     }

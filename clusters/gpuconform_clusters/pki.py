@@ -1,4 +1,4 @@
-"""Throw-away keys and certificates for servers on loopback."""
+"""Throw-away keys and certificates for the servers of a run."""
 
 import datetime
 import ipaddress
@@ -8,9 +8,11 @@ from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from gpuconform_clusters.redaction import SECRETS
+
+Authority = tuple[x509.Certificate, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey]
 
 
 @dataclass(frozen=True)
@@ -47,32 +49,54 @@ def read_tls(folder: Path) -> Tls | None:
     return tls
 
 
-def make_tls(folder: Path, hosts: Sequence[str] = ()) -> Tls:
-    """A new authority, and its certificate for loopback and `hosts`. The files have the names that webhooks expect."""
+def make_tls(folder: Path, hosts: Sequence[str] = (), authority: Authority | None = None) -> Tls:
+    """A certificate for loopback and `hosts`, by default of a new authority. Its files are named as webhooks expect."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    tls = _files_in(folder)
-    ca_key, key = ec.generate_private_key(ec.SECP256R1()), write_key(tls.key)
+    tls, (ca, ca_key) = _files_in(folder), authority or _new_authority()
     names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, ("localhost", *hosts))]
-    usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # signs certificates
-    authority = _certificate("authority", ca_key, ca_key).add_extension(x509.BasicConstraints(True, 0), critical=True)
-    server = _certificate("server", key, ca_key).add_extension(x509.SubjectAlternativeName(names), critical=False)
-    for path, builder in ((tls.ca, authority.add_extension(usage, critical=True)), (tls.cert, server)):
-        path.write_bytes(builder.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
+    ca_id = ca.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value
+    server = (
+        _certificate("server", write_key(tls.key), ca.subject)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(ca_id), critical=False)
+    )
+    for path, certificate in ((tls.ca, ca), (tls.cert, server.sign(ca_key, hashes.SHA256()))):
+        path.write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
     return tls
 
 
-def _certificate(
-    subject: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey
-) -> x509.CertificateBuilder:
+def read_authority(certificate: str, key: str) -> Authority:
+    SECRETS.add_credential(key)
+    loaded = serialization.load_pem_private_key(key.encode(), None)
+    assert isinstance(loaded, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey)
+    return x509.load_pem_x509_certificate(certificate.encode()), loaded
+
+
+def _new_authority() -> Authority:
+    key = ec.generate_private_key(ec.SECP256R1())
+    usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # signs certificates
+    builder = (
+        _certificate("authority", key, _name("authority"))
+        .add_extension(x509.BasicConstraints(True, 0), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()), critical=False)
+    )
+    return builder.sign(key, hashes.SHA256()), key
+
+
+def _name(subject: str) -> x509.Name:
+    return x509.Name.from_rfc4514_string(f"CN=gpuconform {subject}")
+
+
+def _certificate(subject: str, key: ec.EllipticCurvePrivateKey, issuer: x509.Name) -> x509.CertificateBuilder:
     now = datetime.datetime.now(datetime.UTC)
     return (
         x509.CertificateBuilder()
-        .subject_name(x509.Name.from_rfc4514_string(f"CN=gpuconform {subject}"))
-        .issuer_name(x509.Name.from_rfc4514_string("CN=gpuconform authority"))
+        .subject_name(_name(subject))
+        .issuer_name(issuer)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - datetime.timedelta(hours=1))
         .not_valid_after(now + datetime.timedelta(days=30))
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()), critical=False)
     )

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from gpuconform_clusters.base import Cluster
@@ -37,16 +37,28 @@ def _variable(name: str) -> str:
     return os.environ[name]
 
 
+def variables_in(text: str) -> list[str]:
+    return [match["variable"] for match in _PATTERN.finditer(text) if match["variable"]]
+
+
 def expand(
-    text: str, value_of: Callable[[str], str], *, in_file: bool = False, variable_of: Callable[[str], str] = _variable
+    text: str,
+    value_of: Callable[[str], str],
+    *,
+    in_file: bool = False,
+    variable_of: Callable[[str], str] = _variable,
+    for_files: Collection[str] = (),
 ) -> str:
-    """One pass, so a value is never expanded again. A file has braces and dollars of its own, which are left alone."""
+    """One pass, so a value is never expanded again.
+
+    A file has braces and dollars of its own, which are left alone, but for the variables `for_files`.
+    """
 
     def replace(match: re.Match[str]) -> str:
         name, variable = match["name"], match["variable"]
         if name and _is_known(name):
             return value_of(name)
-        if in_file or (name and ":" in name):
+        if (in_file and variable not in for_files) or (name and ":" in name):
             return match[0]
         if name:
             raise BadInput(f"unknown placeholder {{{name}}}; {nearest(name, _NAMES)}")
@@ -92,8 +104,11 @@ def _package(name: str) -> str:
 class Placeholders:
     """The values for one worker. Ports and certificates are made when first named, and then stay."""
 
-    def __init__(self, cluster: Cluster, folder: Path, hosts: Sequence[str] = ()) -> None:
-        """The certificate is for loopback and `hosts`."""
+    def __init__(
+        self, cluster: Cluster, folder: Path, hosts: Sequence[str] = (), for_files: Collection[str] = ()
+    ) -> None:
+        """The certificate is for loopback and `hosts`. Of the variables, only `for_files` are filled into files."""
+        self._for_files = for_files
         self.folder = folder
         self._cluster = cluster
         self._workspace = cluster.workspace
@@ -106,13 +121,19 @@ class Placeholders:
 
     def expand(self, text: str, own: Mapping[str, str] = {}, *, in_file: bool = False) -> str:
         """`own` has what differs between processes. Those with another `copy` in it get other ports."""
-        return expand(text, lambda name: own.get(name) or self._value(name, own), in_file=in_file)
+        return expand(
+            text, lambda name: own.get(name) or self._value(name, own), in_file=in_file, for_files=self._for_files
+        )
 
     def for_a_shell(self, text: str, own: Mapping[str, str]) -> str:
         """As one quoted word. A variable stays one, so that its value is not shown."""
         marked = expand(text, lambda name: own.get(name) or self._value(name, own), variable_of="\0{}\0".format)
         parts = (f'"${{{part}}}"' if n % 2 else part and shlex.quote(part) for n, part in enumerate(marked.split("\0")))
         return "".join(parts) or "''"
+
+    def private_file(self, name: str, content: bytes) -> Path:
+        self._rendered += 1
+        return write_private(self._private("templates") / f"{self._rendered}-{name}", content)
 
     def _value(self, name: str, own: Mapping[str, str]) -> str:
         if name.startswith("port."):
@@ -122,9 +143,7 @@ class Placeholders:
             return str(ports[key])
         if name.startswith("template:"):
             text = self.expand(_template(self.folder, name), own, in_file=True)
-            self._rendered += 1
-            path = self._private("templates") / f"{self._rendered}-{Path(name.partition(':')[2]).name}"
-            return str(write_private(path, text.encode()))
+            return str(self.private_file(Path(name.partition(":")[2]).name, text.encode()))
         if name.startswith("package:"):
             return _package(name)
         values: dict[str, Callable[[], object]] = {

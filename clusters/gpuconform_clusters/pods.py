@@ -1,17 +1,22 @@
 """An implementation that runs as pods on kind. It is restarted by deleting them, whatever controller owns them."""
 
 import contextlib
+import copy
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from gpuconform_clusters.api import ApiError
-from gpuconform_clusters.base import Cluster, Implementation
+from gpuconform_clusters.base import Caller, Doorway, Implementation
+from gpuconform_clusters.detour import Detour
 from gpuconform_clusters.errors import CannotStage, StartError
+from gpuconform_clusters.kind import KindCluster
 from gpuconform_clusters.kinds import NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.logs import LogLine, ending_of
 from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.unready import explaining
 from gpuconform_clusters.workloads import container_statuses, pod_problem, read_log, wait_until
 
 _REPLICA = "gpuconform.io/replica"
@@ -31,14 +36,27 @@ class Selection:
         return ",".join(f"{key}={value}" for key, value in self.labels.items())
 
 
+def copy_of(pod: Obj, name: str) -> Obj:
+    """With the same role, and bound to no node."""
+    metadata = pod["metadata"]
+    labels = {key: value for key, value in metadata["labels"].items() if key not in _OWNERS_LABELS}
+    spec = {key: value for key, value in copy.deepcopy(pod["spec"]).items() if key != "nodeName"}
+    return POD.new(name, metadata["namespace"], labels=labels | {_REPLICA: ""}, spec=spec)
+
+
+def _callers(role: str, pod: Obj) -> dict[str, Caller]:
+    ending = "-replica" * (role != PLUGIN and _REPLICA in pod["metadata"]["labels"])
+    return {each["name"]: Caller(role, each["name"] + ending) for each in pod["spec"]["containers"]}
+
+
 class Pods(Implementation):
-    def __init__(self, cluster: Cluster, selections: Sequence[Selection], gpu_node: str, timeout: float) -> None:
+    def __init__(self, cluster: KindCluster, selections: Sequence[Selection], timeout: float) -> None:
         self.watches_plugin = False
         """An exit of the device plugin is a crash. As on `local`, it is one only in a scenario about the plugin."""
         self._cluster = cluster
         self._api = cluster.api
         self._selections = selections
-        self._gpu_node = gpu_node
+        self._gpu_node = cluster.worker.name
         self._timeout = timeout
         self._excused = {""}  # by container id
         self._crash: str | None = None
@@ -47,6 +65,10 @@ class Pods(Implementation):
         self._ended: list[LogLine] = []
         self._replicas: list[Obj] = []
         self._cordoned: list[Obj] = []
+        self._detour, self._is_proxied = Detour(cluster), False
+        self.stop_plugin: Callable[[], None] = lambda: None
+        """Set by the copy of the device plugin that serves a simulated node."""
+        cluster.pod_changes.append(self._lead_to_proxy)
 
     def of(self, role: str = "") -> list[Obj]:
         """The pods of a role, or of all, that are not being deleted."""
@@ -61,7 +83,8 @@ class Pods(Implementation):
         selections = [each for each in self._selections if each.role != PLUGIN]
         if self._problem(selections) or not self._has_started:
             self._has_started = True
-            wait_until(lambda: self._problem(selections), self._timeout, "The implementation is not ready")
+            with explaining(self._cluster):
+                wait_until(lambda: self._problem(selections), self._timeout, "The implementation is not ready")
             # A pod may exit while it waits for what is installed after it.
             self._excused |= {last.get("containerID", "") for each in selections for _, _, last in self._exits(each)}
 
@@ -74,6 +97,9 @@ class Pods(Implementation):
         """The real nodes are cordoned, so that the pods that replace the role's have to wait."""
         if not self.has(role):
             super().stop_role(role)
+        if role == PLUGIN:
+            self.stop_plugin()
+            return
         for node in self._api.items(NODE, labelSelector=f"!{RUN_LABEL}"):
             if not node["spec"].get("unschedulable"):
                 self._cordoned.append(self._api.patch(node, {"spec": {"unschedulable": True}}))
@@ -92,15 +118,43 @@ class Pods(Implementation):
         self.kill(self._originals(role))
         self.start()
 
+    def doorway(self) -> Doorway:
+        return self._detour.open()
+
+    def use_proxy(self, endpoint: tuple[str, Path] | None) -> None:
+        self._is_proxied = endpoint is not None
+
+    def caller_of(self, headers: Mapping[str, str]) -> Caller | None:
+        return self._detour.caller_at(headers.get("host", ""))
+
+    def process_names(self, role: str) -> list[str]:
+        return self._names(role, self._originals(role)) or super().process_names(role)
+
     def add_replica(self, role: str) -> list[str]:
-        for pod in self._originals(role):
-            metadata = pod["metadata"]
-            labels = {key: value for key, value in metadata["labels"].items() if key not in _OWNERS_LABELS}
-            spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
-            copy = POD.new(f"{metadata['name']}-2", metadata["namespace"], labels=labels | {_REPLICA: ""}, spec=spec)
-            self._replicas.append(self._api.create(copy))
+        copies = [self._api.create(copy_of(pod, f"{pod['metadata']['name']}-2")) for pod in self._originals(role)]
+        self._replicas += copies
         self.start()
-        return [pod["metadata"]["name"] for pod in self._replicas]
+        return self._names(role, copies)
+
+    def plugin_template(self) -> Obj | None:
+        """The DaemonSet's pod on the real worker."""
+        return next(iter(self._originals(PLUGIN)), None)
+
+    def note_crash(self, pod: Obj, status: Obj) -> None:
+        last = status["state"]["terminated"]
+        self._crash = f"{status['name']} exited with status {last['exitCode']}. {self._tail(pod, last)}"
+
+    def _names(self, role: str, pods: Sequence[Obj]) -> list[str]:
+        return list(dict.fromkeys(each.name for pod in pods for each in _callers(role, pod).values()))
+
+    def _lead_to_proxy(self, pod: Obj) -> None:
+        """Not the real worker's device plugin: a scenario with the proxy has a simulated node, and a copy of it."""
+        labels = pod["metadata"].get("labels", {})
+        for each in self._selections:
+            if each.namespace == pod["metadata"]["namespace"] and each.labels.items() <= labels.items():
+                is_led = self._is_proxied and (each.role != PLUGIN or _REPLICA in labels)
+                self._detour.lead(pod, _callers(each.role, pod) if is_led else {})
+                return
 
     def end_scenario(self) -> None:
         self.watches_plugin = False

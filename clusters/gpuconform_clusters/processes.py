@@ -12,19 +12,19 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import urllib3
 
 from gpuconform_clusters import environment, interrupts
 from gpuconform_clusters.api import ignoring
-from gpuconform_clusters.base import Cluster, Implementation, write_kubeconfig
+from gpuconform_clusters.base import Caller, Cluster, Doorway, Implementation, write_kubeconfig
 from gpuconform_clusters.children import Child
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT
 from gpuconform_clusters.logs import LogLine
 from gpuconform_clusters.network import PrivateNetwork
+from gpuconform_clusters.pki import make_tls
 from gpuconform_clusters.placeholders import Placeholders, check, expand
 from gpuconform_clusters.redaction import SECRETS
 
@@ -40,13 +40,6 @@ class Program:
     command: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     ready: str | None = None
-
-
-class Caller(NamedTuple):
-    """Who makes a request. Each program has an identity of its own, and so has its replica."""
-
-    role: str
-    name: str
 
 
 def why_not_startable(program: Program, folder: Path) -> str:
@@ -156,7 +149,14 @@ class Processes(Implementation):
     def children(self) -> list[Child]:
         return list(self._running.values())
 
-    def caller_of(self, token: str) -> Caller | None:
+    def doorway(self) -> Doorway:
+        return Doorway(make_tls(self._cluster.workspace.folder / "proxy")) if self.programs else super().doorway()
+
+    def use_proxy(self, endpoint: tuple[str, Path] | None) -> None:
+        self.endpoint = endpoint or (self._cluster.api.server, self._cluster.ca)
+
+    def caller_of(self, headers: Mapping[str, str]) -> Caller | None:
+        token = headers.get("authorization", "").removeprefix("Bearer ")
         return next((caller for caller, own in list(self._tokens.items()) if own == token), None)
 
     def crashed(self) -> str | None:

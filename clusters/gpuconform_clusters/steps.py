@@ -2,24 +2,28 @@
 
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from gpuconform_clusters import environment
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.kinds import Kind
 from gpuconform_clusters.placeholders import Placeholders
 from gpuconform_clusters.tools import run_tool
 
+_RELEASE_RECORD = Kind("v1", "Secret", "secrets")
+
+
+class Chart(NamedTuple):
+    source: str
+    version: str
+    values: Sequence[str]
+    """Files, of which the last wins."""
+
 
 def run_command(cluster: Cluster, placeholders: Placeholders, command: Sequence[str], what: str) -> None:
-    run_tool(
-        cluster.workspace,
-        [placeholders.expand(part) for part in command],
-        what=what,
-        timeout=cluster.settings.install_timeout,
-        cwd=placeholders.folder,
-        env=environment.for_install_step(cluster.workspace.folder, cluster.kubeconfig),
-        log="install",
-    )
+    _run(cluster, [placeholders.expand(part) for part in command], placeholders.folder, what)
 
 
 def need_helm() -> str:
@@ -28,15 +32,28 @@ def need_helm() -> str:
     return program
 
 
-def helm_command(
-    *, chart: str, release: str, namespace: str, version: str | None, values: Sequence[str], runs_pods: bool
-) -> list[str]:
+def install_chart(cluster: Cluster, chart: Chart, release: str, namespace: str, *, folder: Path, what: str) -> None:
     """An upgrade, so that it also works on a kept cluster. Where no pod runs, a hook would never end."""
-    need_helm()
-    return [
-        *("helm", "upgrade", "--install", "--create-namespace", f"--namespace={namespace}", "--reset-values"),
-        *([] if runs_pods else ["--no-hooks"]),
-        *([f"--version={version}"] if version else []),
-        *(f"--values={{template:{path}}}" for path in values),
-        *("--", release, chart),
+    command = [
+        *(need_helm(), "upgrade", "--install", "--create-namespace", f"--namespace={namespace}", "--reset-values"),
+        *([] if cluster.has_controllers else ["--no-hooks"]),
+        *([f"--version={chart.version}"] if chart.version else []),
+        f"--timeout={2 * cluster.settings.install_timeout:.0f}s",  # the kit's own limit comes first
+        *(f"--values={path}" for path in chart.values),
+        *("--", release, chart.source),
     ]
+    _forget_unfinished(cluster, release, namespace)
+    _run(cluster, command, folder, what)
+
+
+def _forget_unfinished(cluster: Cluster, release: str, namespace: str) -> None:
+    """A Helm that was killed leaves its revision pending, and each later one takes that for a rival at work."""
+    selector = f"owner=helm,name={release},status in (pending-install,pending-upgrade,pending-rollback)"
+    for record in list(cluster.api.items(_RELEASE_RECORD, namespace, labelSelector=selector)):
+        cluster.api.delete(record)
+
+
+def _run(cluster: Cluster, command: Sequence[str], folder: Path, what: str) -> None:
+    env = environment.for_install_step(cluster.workspace.folder, cluster.kubeconfig)
+    timeout = cluster.settings.install_timeout
+    run_tool(cluster.workspace, command, what=what, timeout=timeout, cwd=folder, env=env, log="install")

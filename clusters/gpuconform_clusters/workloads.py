@@ -13,6 +13,11 @@ from gpuconform_clusters.kinds import Kind, Obj
 from gpuconform_clusters.logs import LogLine
 from gpuconform_clusters.redaction import SECRETS
 
+WORKLOADS = {
+    name.lower(): Kind("batch/v1" if name == "Job" else "apps/v1", name, f"{name.lower()}s")
+    for name in ("Deployment", "StatefulSet", "DaemonSet", "Job")
+}
+
 
 def wait_until(problem: Callable[[], str], timeout: float, what: str) -> None:
     """Returns when there is no problem any more, or raises StartError with the last one."""
@@ -26,15 +31,22 @@ def wait_until(problem: Callable[[], str], timeout: float, what: str) -> None:
 def workload_problem(api: Api, reference: str) -> str:
     """Why `NAMESPACE/KIND/NAME` is not rolled out, or for a job not complete. Empty if it is."""
     namespace, kind, name = reference.split("/")
-    obj = api.get(Kind("batch/v1" if kind == "job" else "apps/v1", kind, f"{kind}s"), name, namespace)
+    obj = api.get(WORKLOADS[kind], name, namespace)
     if obj is None:
         return "it does not exist"
-    status = obj.get("status", {})
+    if kind == "job" and (failed := _true_conditions(obj).get("Failed")):
+        raise StartError(f"{reference} failed: {failed.get('message', '')}")
+    return rollout_problem(obj)
+
+
+def _true_conditions(obj: Obj) -> dict[str, Obj]:
+    return {each["type"]: each for each in obj.get("status", {}).get("conditions", ()) if each["status"] == "True"}
+
+
+def rollout_problem(obj: Obj) -> str:
+    kind, status = obj["kind"].lower(), obj.get("status", {})
     if kind == "job":
-        ended = {each["type"]: each for each in status.get("conditions", ()) if each["status"] == "True"}
-        if "Failed" in ended:
-            raise StartError(f"{reference} failed: {ended['Failed'].get('message', '')}")
-        return "" if "Complete" in ended else "it has not completed"
+        return "" if "Complete" in _true_conditions(obj) else "it has not completed"
     if status.get("observedGeneration", 0) < obj["metadata"]["generation"]:
         return "its controller has not seen it"
     if kind == "daemonset":
@@ -43,6 +55,10 @@ def workload_problem(api: Api, reference: str) -> str:
         wanted, keys = obj["spec"]["replicas"], ("readyReplicas", "updatedReplicas")
     ready = min(status.get(key, 0) for key in keys)
     return f"{ready} of {wanted} pods are up to date and ready" if ready < wanted else ""
+
+
+def containers_of(pod: Obj) -> list[Obj]:
+    return [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
 
 
 def container_statuses(pod: Obj) -> list[Obj]:

@@ -16,6 +16,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--area", action="append", default=[], help="an installed area that has no dialects")
     parser.add_argument("--name", help=f"the scheduler's name (default: {_NAME})")
+    parser.add_argument("--chart", type=Path, metavar="DIR", help="run this Helm chart on kind, in place of a command")
     parser.add_argument("--from", dest="bundled", metavar="TARGET", help="copy this bundled target and its files")
 
 
@@ -29,9 +30,10 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.bundled is None:
         dialects = arguments.dialect or ([] if arguments.area else ["coscheduling"])
         name = _NAME if arguments.name is None else arguments.name
-        paths, advice = write_starter(arguments.folder, name, dialects, arguments.area), "Put your command into"
-    elif arguments.dialect or arguments.area or arguments.name is not None:
-        raise BadInput("--from copies a target as it is, so it takes no --dialect, --area or --name. Edit the copy")
+        paths = write_starter(arguments.folder, name, dialects, arguments.area, arguments.chart)
+        advice = "Build the images, check the roles in" if arguments.chart else "Put your command into"
+    elif arguments.dialect or arguments.area or arguments.chart or arguments.name is not None:
+        raise BadInput("--from copies a target as it is, so it takes no --dialect, --area, --name or --chart. Edit it")
     else:
         paths, advice = (
             copy_bundled(arguments.folder, arguments.bundled),

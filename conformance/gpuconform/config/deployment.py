@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from gpuconform.config.files import Model
 from gpuconform_clusters import placeholders
 from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
 from gpuconform_clusters.errors import BadInput, StartError
+from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.sources import read_manifests
 
 LabelText = Annotated[str, Field(pattern=r"^[A-Za-z0-9._/-]*$")]
@@ -48,6 +49,34 @@ class Helm(Model):
     namespace: str = Field(default="default", pattern=_LABEL, description="Created if it is missing.")
     version: str | None = None
     values: tuple[str, ...] = Field(default=(), description="Values files. Placeholders in them are filled in.")
+    set: dict[str, JsonValue] = Field(default={}, description='Values that win over those, as "image.tag" = "${SHA}".')
+
+    def settings(self, fill: Callable[[str], str]) -> Obj:
+        """`set` as the content of a values file. A key at its top is a path, as for Helm's own flag."""
+
+        def filled(value: JsonValue) -> JsonValue:
+            if isinstance(value, dict):
+                return {key: filled(each) for key, each in value.items()}
+            return (
+                list(map(filled, value))
+                if isinstance(value, list)
+                else fill(value)
+                if isinstance(value, str)
+                else value
+            )
+
+        values: Obj = {}
+        for path, value in self.set.items():
+            *outer, last = path.split(".")
+            holder = values
+            for key in outer:
+                holder = holder.setdefault(key, {})
+                if not isinstance(holder, dict):
+                    raise BadInput(f"{path[:80]!r} is inside {key[:60]!r}, which is set to something else than a table")
+            if last in holder or not all((*outer, last)) or "[" in path:
+                raise BadInput(f"{path[:80]!r} should be names with dots between, set once. A list is set as a whole")
+            holder[last] = filled(value)
+        return values
 
 
 class Step(Model):
@@ -73,6 +102,10 @@ class Step(Model):
             texts += [("helm.chart", self.helm.chart), ("helm.version", self.helm.version or "")]
             for n, text in enumerate(self.helm.values, 1):
                 yield from _problem(f"helm.values[{n}]", _check_values, text, folder)
+            try:
+                self.helm.settings(lambda text: placeholders.check(text, folder))
+            except BadInput as error:
+                yield f"helm.set: {error}"
         for key, text in texts:
             yield from _problem(key, placeholders.check, text, folder)
 
@@ -111,6 +144,11 @@ class Deployment(Model):
     @property
     def roles(self) -> set[str]:
         return {each.role for each in self.process} | {each.role for each in self.pods}
+
+    @property
+    def image_variables(self) -> set[str]:
+        """Those in the names of the images to load. They are filled into manifests and values files too."""
+        return {name for step in self.install for image in step.images for name in placeholders.variables_in(image)}
 
     def problems(self, folder: Path) -> Iterator[str]:
         """What can be found wrong before a cluster starts, each as `key: cause`."""

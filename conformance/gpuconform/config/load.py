@@ -71,6 +71,22 @@ def read_target(
     return target
 
 
+def runs_only_on_kind(argument: str) -> bool:
+    """It has pods or a chart there, and nothing that could start a program on `local`. Its reader judges the file."""
+    try:
+        path = _find(argument)
+        data = read_toml(path)
+        top, local, kind = (
+            validate(Deployment, {key: table[key] for key in Deployment.model_fields if key in table}, path)
+            for table in (data, data.get("local", {}), data.get("kind", {}))
+        )
+    except (BadInput, TypeError):
+        return False
+    local, kind = top.for_cluster(local), top.for_cluster(kind)
+    has_programs = bool(local.process) or any(step.command for step in local.install)
+    return bool(kind.pods or any(step.helm for step in kind.install)) and (bool(local.pods) or not has_programs)
+
+
 def _validated(data: dict[str, Any], areas: Sequence[AreaConfig], path: Path) -> TargetFile:
     try:
         return validate(target_file_model(tuple(areas)), data, path)

@@ -22,7 +22,7 @@ def _rounds(text: str) -> int:
 _FLAGS: dict[str, dict[str, Any]] = {
     "only": {"metavar": "IDS", "help": "the requirements to run, such as GANG-02,'SET-*'"},
     "out": {"metavar": "DIR", "default": "gpuconform-report", "help": "where the report goes (default: %(default)s)"},
-    "cluster": {"choices": ("local", "kind", "existing"), "default": "local", "help": "default: %(default)s"},
+    "cluster": {"choices": ("local", "kind", "existing"), "help": "default: local, or kind for a target of pods alone"},
     "context": {"metavar": "NAME", "help": "the kubeconfig context, for --cluster existing"},
     "seed": {"type": int, "metavar": "N", "default": 0, "help": "seeds random choices; any but 0 shuffles the order"},
     "keep": {"action": "store_true", "help": "leave the kind cluster for the next run"},
@@ -47,6 +47,16 @@ TARGET_HELP = f"a file or a bundled name (default: ./{OWN_TARGET} if it is there
 
 def default_target() -> str:
     return OWN_TARGET if os.path.lexists(OWN_TARGET) else "reference"
+
+
+def _cluster_for(target: str, given: str | None) -> str:
+    from gpuconform.config.load import runs_only_on_kind  # not for every start of pytest
+
+    if given in (None, "local") and runs_only_on_kind(target):
+        if given:
+            raise BadInput(f"--cluster local: {target} has only pods, and `local` runs no containers. Drop the flag")
+        return "kind"
+    return given or "local"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,6 +111,8 @@ class Options:
             except UnicodeEncodeError:
                 raise BadInput(f"{os.fsencode(text)!r}: is not UTF-8, so no report could name it. Rename it") from None
         workers = getattr(values, "workers", getattr(values, "numprocesses", None))
+        if hasattr(values, "gpuconform_cluster") and not given.get("attach"):
+            given["cluster"] = _cluster_for(target, given.get("cluster"))
         given["out"] = Path(given.get("out", cls.out)).absolute()
         return cls(target=target, workers=workers, scenarios=scenarios, **given)
 

@@ -35,11 +35,12 @@ def check_options(options: Options, workers: int) -> None:
     for flag, is_given, cluster in (
         ("--context", options.context is not None, "existing"),
         ("--keep", options.keep, "kind"),
-        ("--nvml real", options.nvml == "real", "kind"),
         ("--attach", options.attach, "local"),
     ):
         if is_given and options.cluster != cluster:
             raise BadInput(f"{flag} is only for --cluster {cluster}")
+    if options.nvml == "real" and options.cluster == "existing":
+        raise BadInput("--nvml real is only for --cluster local or kind")
     if options.cluster != "local" and workers > 1:
         raise BadInput(f"-n {workers}: --cluster {options.cluster} has one implementation, so it takes one worker")
     if options.has_one_worker and workers > 1:

@@ -21,18 +21,12 @@ def why_beyond_cluster(needs: Collection[str], target: Target, options: Options)
             "restart": "it does not stop or start the implementation",
             "proxy": "the fault proxy is not in front of the implementation",
         }
-    elif options.cluster == "kind" and target.deployment.pods:
-        lacks = {
-            "proxy": "the fault proxy is not in front of pods",
-            "held-kubelet": "a real kubelet cannot be held or reordered",
-            "simulated-node": "only a simulated node's kubelet and driver can be put in that state",
-        }
     if yours := min(target.external.intersection(needs), default=""):
         lacks = dict.fromkeys(
             ("restart", "proxy"), f"you run the {yours}, so the kit cannot restart it or give it faults"
         )
     if options.nvml == "real":
-        lacks["chosen-cards"] = "real cards cannot be chosen, or made to fail"
+        lacks |= dict.fromkeys(("chosen-cards", "simulated-node"), "real cards cannot be chosen, or made to fail")
     return next((why for need, why in lacks.items() if need in needs), "")
 
 

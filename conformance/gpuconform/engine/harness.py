@@ -16,7 +16,8 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.errors import CannotStage, StartError, nearest
 from gpuconform_clusters.kinds import CRD, Kind
-from gpuconform_clusters.processes import Processes
+from gpuconform_clusters.pods import Pods
+from gpuconform_clusters.processes import PLUGIN, Processes
 from gpuconform_fixtures.faults.admission import Policies
 from gpuconform_fixtures.faults.proxy import FaultProxy
 from gpuconform_fixtures.heartbeat import Heartbeat
@@ -52,6 +53,8 @@ class Harness(contextlib.ExitStack):
         """What the next teardown removes too."""
         self.further_kinds: list[Kind] = []
         """Those that the target wants in every history."""
+        self.never_ready: set[Kind] = set()
+        """The kinds of a dialect's objects that no controller has been seen to accept."""
         self.is_proxied = False
         self.tears_down = True
         """Off for a last scenario on a cluster that is thrown away."""
@@ -83,9 +86,7 @@ class Harness(contextlib.ExitStack):
 
     @functools.cached_property
     def proxy(self) -> FaultProxy:
-        if not isinstance(self.implementation, Processes) or not self.implementation.programs:
-            raise CannotStage("It needs the fault proxy, which works only where the kit starts the processes.")
-        proxy = FaultProxy(self.cluster, self.implementation.caller_of)
+        proxy = FaultProxy(self.cluster, self.implementation.caller_of, self.implementation.doorway())
         self.callback(proxy.stop)
         return proxy
 
@@ -98,9 +99,8 @@ class Harness(contextlib.ExitStack):
         clusters.refuse_foreign_pods(self.target, self.cluster, self.needs)
         self._run_controllers(controllers)
         if proxied != self.is_proxied:
-            endpoint = self.proxy.endpoint if proxied else (self.cluster.api.server, self.cluster.ca)
-            assert isinstance(self.implementation, Processes)
-            self.implementation.endpoint, self.is_proxied, self._needs_restart = endpoint, proxied, True
+            self.implementation.use_proxy(self.proxy.endpoint if proxied else None)
+            self.is_proxied, self._needs_restart = proxied, True
         if self._needs_restart or self.implementation.crashed():
             self.is_serving = False
             self.implementation.restart()
@@ -138,6 +138,8 @@ class Harness(contextlib.ExitStack):
     def require_restart(self, role: str = "") -> None:
         """The implementation is restarted before the next scenario: only this role, where the kit starts it."""
         programs = self.implementation.programs if isinstance(self.implementation, Processes) else ()
+        if isinstance(self.implementation, Pods) and role == PLUGIN:  # each scenario starts its own
+            return
         if any(each.role == role for each in programs):
             self._harmed.add(role)
         else:

@@ -6,16 +6,18 @@ import functools
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from gpuconform.config.deployment import Process, Step
+import orjson
+
+from gpuconform.config.deployment import Helm, Process, Step
 from gpuconform.config.target import Target
 from gpuconform.engine.clusters import refuse_foreign_pods
 from gpuconform.engine.needs import ClusterNeeds
-from gpuconform_clusters import foreign_pods, steps
+from gpuconform_clusters import foreign_pods, images, steps
 from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import ExistingCluster
 from gpuconform_clusters.kind import KindCluster
-from gpuconform_clusters.kinds import RUN_LABEL, WEBHOOK_KINDS, Kind
+from gpuconform_clusters.kinds import POD, RUN_LABEL, WEBHOOK_KINDS
 from gpuconform_clusters.manifests import apply_manifests, install_missing_crds
 from gpuconform_clusters.network import PrivateNetwork
 from gpuconform_clusters.placeholders import Placeholders
@@ -23,9 +25,8 @@ from gpuconform_clusters.pods import Pods, Selection
 from gpuconform_clusters.processes import Processes, Program, why_not_startable
 from gpuconform_clusters.routes import Routes, hosts_of
 from gpuconform_clusters.sources import read_manifests
-from gpuconform_clusters.workloads import wait_until, workload_problem
-
-_WORKLOADS = [Kind("apps/v1", name, f"{name.lower()}s") for name in ("Deployment", "StatefulSet", "DaemonSet")]
+from gpuconform_clusters.unready import explaining
+from gpuconform_clusters.workloads import WORKLOADS, wait_until, workload_problem
 
 
 def unstartable(target: Target) -> Iterator[str]:
@@ -47,10 +48,11 @@ def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> 
         raise StartError("The target runs as pods, and `local` runs no containers. Use --cluster kind.")
     placeholders = _placeholders(target, cluster)
     selections = [Selection(each.role, each.namespace, each.labels) for each in deployment.pods]
-    pods = Pods(cluster, selections, cluster.worker.name, timeout) if isinstance(cluster, KindCluster) else None
+    pods = Pods(cluster, selections, timeout) if isinstance(cluster, KindCluster) else None
     outdated = pods.of() if pods else []  # on a kept cluster; their image may since have been built anew
     if not cluster.is_installed:
-        _carry_out_steps(target, cluster, placeholders)
+        with explaining(cluster) if pods else contextlib.nullcontext():
+            _carry_out_steps(target, cluster, placeholders)
         install_missing_crds(cluster.api, needs.crds, {RUN_LABEL: run}, timeout)
     if pods and selections:
         pods.kill(outdated)
@@ -72,8 +74,17 @@ def route_registered_webhooks(target: Target, cluster: Cluster) -> None:
         cluster.notes += routes.notes
 
 
+def account_for_images(target: Target, cluster: Cluster, implementation: Implementation) -> None:
+    """Once the pods run. Raises StartError if they are not of the images that were loaded."""
+    if isinstance(implementation, Pods) and isinstance(cluster, KindCluster):
+        expand = _placeholders(target, cluster).expand
+        loaded = [expand(image) for step in target.deployment.install for image in step.images]
+        roles = {role: implementation.of(role) for role in sorted(target.deployment.roles)}
+        cluster.notes += images.account_for(loaded, cluster.worker.images(), roles, list(cluster.api.items(POD)))
+
+
 def _placeholders(target: Target, cluster: Cluster) -> Placeholders:
-    return Placeholders(cluster, target.path.parent, hosts_of(target.services))
+    return Placeholders(cluster, target.path.parent, hosts_of(target.services), target.deployment.image_variables)
 
 
 def _routes(target: Target, cluster: Cluster, placeholders: Placeholders) -> Routes | None:
@@ -110,10 +121,7 @@ def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholde
         apply_manifests(cluster, [(file, obj) for file, obj in found if obj])
         cluster.load_images([placeholders.expand(image) for image in step.images])
         if step.helm:
-            helm = step.helm.model_dump()
-            helm["values"] = [placeholders.expand(path) for path in step.helm.values]
-            command = steps.helm_command(**helm, runs_pods=cluster.has_controllers)
-            steps.run_command(cluster, placeholders, command, f"{what} (Helm)")
+            _install_chart(step.helm, f"{what} (Helm)", cluster, placeholders)
         if step.command:
             steps.run_command(cluster, placeholders, step.command, f"{what} ({step.command[0]})")
     except BadInput as error:  # a file that an earlier step was to write
@@ -124,10 +132,18 @@ def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholde
         wait_until(functools.partial(workload_problem, cluster.api, workload), timeout, f"{workload} is not ready")
 
 
+def _install_chart(helm: Helm, what: str, cluster: Cluster, placeholders: Placeholders) -> None:
+    """`set` goes through a file, so that no value is on a command line or meets Helm's syntax."""
+    files = [placeholders.expand(f"{{template:{placeholders.expand(path)}}}") for path in helm.values]
+    files.append(str(placeholders.private_file("set.json", orjson.dumps(helm.settings(placeholders.expand)))))
+    chart = steps.Chart(placeholders.expand(helm.chart), placeholders.expand(helm.version or ""), files)
+    steps.install_chart(cluster, chart, helm.release, helm.namespace, folder=placeholders.folder, what=what)
+
+
 def _without_a_process(cluster: Cluster, processes: Sequence[Process]) -> Iterator[str]:
     """A process stands for a workload if its name or program is that of the workload, a container or an image."""
     ours = {name for each in processes for name in (each.name, _stem(each.command[0]))}
-    for obj in (obj for kind in _WORKLOADS for obj in cluster.api.items(kind)):
+    for obj in (obj for name, kind in WORKLOADS.items() if name != "job" for obj in cluster.api.items(kind)):
         containers, metadata = obj["spec"]["template"]["spec"]["containers"], obj["metadata"]
         paths = (path for each in containers for path in (each["name"], each["image"], *each.get("command", ())[:1]))
         if not ours & {metadata["name"], *map(_stem, paths)}:

@@ -110,8 +110,8 @@ class Planner(abc.ABC):
 
     @classmethod
     def has_proxy(cls, target: Target) -> bool:
-        """The proxy, and a kill, need processes that the kit starts."""
-        return any(each.role == cls.fixture.role for each in target.deployment.process)
+        """The proxy, and a kill, need processes or pods that the kit starts."""
+        return cls.fixture.role in target.deployment.roles
 
     @classmethod
     def kinds(cls, step: Step) -> set[str]:

@@ -11,7 +11,7 @@ from gpuconform.engine.crashes import CrashWatch
 from gpuconform.engine.first_probes import send_first_probes
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.harness import Harness
-from gpuconform.engine.installation import route_registered_webhooks, unstartable
+from gpuconform.engine.installation import account_for_images, route_registered_webhooks, unstartable
 from gpuconform.engine.pace import measure_pace
 from gpuconform.engine.registry import fixtures, needs_of
 from gpuconform.engine.scenario import Scenario
@@ -23,6 +23,7 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import StartError
+from gpuconform_fixtures.nvml.host import host_driver
 from gpuconform_fixtures.stage import KitError
 
 
@@ -44,6 +45,8 @@ def started_cluster(options: Options, target: Target, worker: str = "main") -> I
 
 def need_programs(options: Options, target: Target) -> None:
     """Raises StartError for a missing one, before a cluster is started for it."""
+    if options.nvml == "real":
+        host_driver()
     if options.cluster != "existing" and (problems := list(unstartable(target))):
         raise StartError("\n".join(problems))
 
@@ -82,6 +85,7 @@ class ScenarioRunner:
         try:
             harness.start()
             route_registered_webhooks(harness.target, harness.cluster)
+            account_for_images(harness.target, harness.cluster, harness.implementation)
             send_first_probes(harness, self._fixtures)
             for fixture in self._fixtures:
                 if fixture.role == "scheduler" and not harness.unresponsive:

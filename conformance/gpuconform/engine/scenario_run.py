@@ -67,7 +67,7 @@ class ScenarioRun:
         self.world, self._judge = open_world(
             harness, harness.options.out / self._history, scenario.requirement.id, scenario.name, own=scenario.is_own
         )
-        self.world.on_failure = self._pause
+        self.world.on_failure, self.world.needs = self._pause, scenario.all_needs
         if folder := harness.options.progress:
             tell_progress(self.world.stage.journal, Path(folder, harness.id), scenario.requirement.id)
 

@@ -50,6 +50,8 @@ class World(Faulting):
         self.kubelet = Kubelet(stage, self.nodes)
         self.cleanup.callback(self.nodes.close)
         self.cleanup.callback(self.kubelet.stop)
+        self.needs: set[str] = set()
+        """What the scenario has declared that it needs of a cluster."""
         self.spellings: list[Callable[[Obj], Obj]] = []
         """Each rewrites what `pod` returns."""
         self.premises: list[Callable[[], str]] = []

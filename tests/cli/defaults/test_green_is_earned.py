@@ -65,13 +65,15 @@ def test_a_crash_before_the_first_scenario_counts_although_it_never_comes_again(
     assert (done.returncode, verdicts_in(tmp_path)) == (1, {"GANG-01": "failed"}), done.stdout
 
 
-def test_what_kind_can_never_stage_is_known_before_the_run():
+def test_what_a_cluster_can_never_stage_is_known_before_the_run():
     from gpuconform.engine.forecast import forecast
 
-    told = "\n".join(forecast(catalogue(), load_target("reference", "kind"), Options(cluster="kind"), 1))
-    plugins = [f"HAND-{number}" for number in (11, 13, 16, 21, 27, 29, 31, 32, 33, 34, 35, 36, 39, 40)]
-    named = re.findall(r"[A-Z]+-\d+", told.partition("Waiting out")[0])
-    assert sorted(named) == [*plugins, "SET-13", "SHARE-33", "SHARE-43", "SHARE-51", "SHARE-55"]
+    told = "\n".join(forecast(catalogue(), load_target("reference"), Options(nvml="real"), 1))
+    plugins = [f"HAND-{number}" for number in (22, 23, 24, 25, 26, 29, 31, 32, 33, 34, 35, 36, 38, 39, 40)]
+    assert re.findall(r"[A-Z]+-\d+", told.partition("Waiting out")[0]) == plugins
+    assert "never stage" not in " ".join(
+        forecast(catalogue(), load_target("reference", "kind"), Options(cluster="kind"), 1)
+    )
     assert "never stage" not in " ".join(forecast(catalogue(), load_target("reference"), Options(), 1))
 
 

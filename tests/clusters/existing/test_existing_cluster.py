@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -20,6 +21,7 @@ from gpuconform_clusters.kinds import (
     POD,
     RUN_LABEL,
     SERVICE_ACCOUNT,
+    Kind,
 )
 from gpuconform_clusters.workloads import wait_until
 
@@ -85,7 +87,8 @@ def test_missing_permissions_are_listed_before_anything_is_created(busy, cli, tm
     api.create(CLUSTER_ROLE_BINDING.new("viewer", roleRef=role, subjects=subjects))
     token = api.request("POST", api.path_of(account, "token"), {"spec": {}})["status"]["token"]
     before, env = everything(api), write_kubeconfig(busy, tmp_path, token)
-    done = cli(*RUN, "--only=GANG-01", '--set=records=["batch/v1/Job"]', env=env)
+    (tmp_path / "t.toml").write_text(f'records = ["batch/v1/Job"]{TARGET}')
+    done = cli(*RUN, "--only=GANG-01", env=env)
     assert done.returncode == 3
     assert "jobs.batch: get, list, watch" in done.stdout
     assert "nodes: create, patch, delete" in done.stdout
@@ -148,3 +151,31 @@ def test_what_this_kind_of_cluster_can_never_stage_is_listed_first_and_the_run_i
     done = cli(*RUN, "--only=GANG-01,SHARE-18", env=env)
     assert "SHARE-18: it does not stop or start the implementation" in done.stdout.partition("[1/")[0], done.stdout
     assert (done.returncode, "1 not-run, 1 passed" in done.stdout, "A partial run" in done.stdout) == (0, True, True)
+
+
+@pytest.mark.parametrize("has_controller", [True, False], ids=["controller", "none"])
+def test_a_queue_is_used_only_once_its_controller_has_opened_it(busy, env, cli, tmp_path, has_controller):
+    api, order, is_over = busy.api, [], threading.Event()
+    queue, group = (
+        Kind("scheduling.volcano.sh/v1beta1", k, f"{k.lower()}s", k != "Queue") for k in ("Queue", "PodGroup")
+    )
+
+    def open_queues_late():
+        while not is_over.wait(0.1):
+            for each in (each for each in api.items(queue) if "status" not in each):
+                time.sleep(0.5)
+                name = each["metadata"]["name"]
+                order.append([found for found in api.items(group) if found["spec"]["queue"] == name])
+                api.patch(each, {"status": {"state": "Open"}}, "status")
+
+    crd = CRD.new(queue.key)
+    api.patch(crd, {"metadata": {"labels": {RUN_LABEL: None}}})  # now it is a vendor's
+    try:
+        threading.Thread(target=open_queues_late if has_controller else None).start()
+        done = cli(*RUN, "--only=GANG-01", f"--set=timing.deadline={120 if has_controller else 8}s", env=env)
+    finally:
+        is_over.set()
+        api.patch(crd, {"metadata": {"labels": {RUN_LABEL: "somebody"}}})
+    assert done.returncode == 0, done.stdout
+    assert (bool(order), any(order)) == (has_controller, False)
+    assert ("Is its controller running?" in " ".join(done.stdout.split())) != has_controller

@@ -12,6 +12,7 @@ from gpuconform_fixtures.nvml import build
 from gpuconform_fixtures.nvml.host import host_driver
 
 TANDEM = Path(__file__).parents[3] / "examples/tandem/gpuconform.toml"
+each_cluster = pytest.mark.parametrize("cluster", ["local", pytest.param("kind", marks=pytest.mark.kind)])
 ONE_CARD = """
 #include <stdio.h>
 #include <string.h>
@@ -27,7 +28,7 @@ def results_in(folder):
     return {each["requirement"]: each for each in results}
 
 
-@pytest.mark.parametrize("cluster", ["local", pytest.param("kind", marks=pytest.mark.kind)])
+@each_cluster
 def test_scheduler_extender_and_webhook_are_tested_from_one_file(cli, tmp_path, cluster):
     done = cli("run", TANDEM, "--cluster", cluster, "--only", "SHARE-01,SHARE-05,SHARE-18")
     assert [each["verdict"] for each in results_in(tmp_path).values()] == ["passed"] * 3, done.stdout
@@ -47,24 +48,24 @@ def host_with_one_card(tmp_path):
     return {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}
 
 
-@pytest.mark.kind
-def test_scenarios_adapt_to_the_cards_of_the_host(cli, tmp_path, host_with_one_card):
+@each_cluster
+def test_scenarios_adapt_to_the_cards_of_the_host(cli, tmp_path, host_with_one_card, cluster):
     only = "HAND-02,HAND-03,HAND-11,HAND-22"
-    done = cli("run", "--cluster=kind", "--nvml=real", "--only", only, env=host_with_one_card)
+    done = cli("run", "--cluster", cluster, "--nvml=real", "--only", only, env=host_with_one_card)
     results = results_in(tmp_path)
     assert [each["verdict"] for each in results.values()] == ["passed", "passed", "not-run", "not-run"], done.stdout
     assert "this machine has cards of [23028] MiB" in results["HAND-11"]["message"]
     assert "GPU-11111111-" in (tmp_path / "gpuconform-report" / results["HAND-03"]["history"]).read_text()
 
 
-@pytest.mark.kind
+@each_cluster
 @pytest.mark.gpu
-def test_handshake_on_a_real_card(cli, tmp_path):
+def test_handshake_on_a_real_card(cli, tmp_path, cluster):
     try:
         cards = host_driver().cards
     except StartError as error:
         pytest.skip(str(error))
-    done = cli("run", "--cluster=kind", "--nvml=real", "--only=HAND-01,HAND-02,HAND-03")
+    done = cli("run", "--cluster", cluster, "--nvml=real", "--only=HAND-01,HAND-02,HAND-03")
     results = results_in(tmp_path)
     assert [each["verdict"] for each in results.values()] == ["passed"] * 3, done.stdout
     assert cards[-1].uuid in (tmp_path / "gpuconform-report" / results["HAND-03"]["history"]).read_text()

@@ -1,14 +1,23 @@
 """Conditions on gangs. Members are known by the kit's own label, whatever the dialect, so placeholders never count."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from gpuconform.areas.common.pods import whereabouts
 from gpuconform.areas.gang.dialect import GangDialect, Sign
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import EVENT, POD, Obj
-from gpuconform_fixtures.objects import is_finished, is_terminating, labels_of, name_of, namespace_of, node_of, uid_of
+from gpuconform_fixtures.objects import (
+    has_fields,
+    is_finished,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+    uid_of,
+)
 
 GANG_LABEL = "gpuconform.io/gang"
 
@@ -74,7 +83,7 @@ def shows(view: View, namespace: str, gang: str, standing: Literal["waiting", "a
     signs: tuple[Sign, ...] = getattr(_dialect(view).signs, standing)
     members = _members(view, namespace, gang)
     for sign in signs:
-        if any(_has(obj, sign.has) for obj in _bearers(view, sign, namespace, gang, members)):
+        if any(has_fields(obj, sign.has) for obj in _bearers(view, sign, namespace, gang, members)):
             return seen(True, f"{gang} shows that it is {standing}: its {sign.on} has {sign.has}", gang, *members)
     wanted = ", nor ".join(f"any {sign.on} with {sign.has}" for sign in signs)
     return seen(False, f"{gang} does not have {wanted}", gang, *members)
@@ -136,11 +145,3 @@ def _bearers(view: View, sign: Sign, namespace: str, gang: str, members: list[Ob
     kind = _dialect(view).group if sign.on == "group" else _dialect(view).companion
     obj = view.get(kind.of, gang, namespace if kind.namespaced else "") if kind else None
     return [obj] if obj else []
-
-
-def _has(value: Any, pattern: Any) -> bool:
-    if isinstance(pattern, dict):
-        return isinstance(value, dict) and all(_has(value.get(key), part) for key, part in pattern.items())
-    if isinstance(pattern, list):
-        return isinstance(value, list) and all(any(_has(each, part) for each in value) for part in pattern)
-    return bool(value == pattern)

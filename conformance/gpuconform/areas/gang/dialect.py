@@ -18,6 +18,7 @@ PodFields = Annotated[dict[str, Any], knowing(GANG_VALUES), AfterValidator(well_
 
 class QueueTemplate(Template):
     name: str = Field(default="{queue}", pattern=r"^\{(queue|scenario)\}", description="It is never reused.")
+    ready: dict[str, Any] = Field(default={}, description="Fields that it has once its controller has accepted it.")
 
 
 class Sign(Model):

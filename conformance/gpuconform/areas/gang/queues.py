@@ -1,11 +1,13 @@
 """A scenario's queues, in the dialect's objects. They share the scenario's GPUs equally."""
 
 from gpuconform.areas.common.templates import fill
-from gpuconform.areas.gang.dialect import GangDialect
+from gpuconform.areas.gang.dialect import GangDialect, QueueTemplate
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ignoring
-from gpuconform_clusters.kinds import NODE, Kind, Obj
-from gpuconform_fixtures.objects import allocatable_of
+from gpuconform_clusters.kinds import CRD, NODE, RUN_LABEL, Kind, Obj
+from gpuconform_fixtures.objects import allocatable_of, has_fields, labels_of
+
+_POLL = 0.05
 
 
 class Queues:
@@ -30,7 +32,11 @@ class Queues:
                 values = self._values(queue, namespace, gpus)
                 for template in self._templates:
                     name = fill(template.name, values)
-                    self._write((template.of, namespace * template.namespaced, name), template.render(name, values))
+                    key = template.of, namespace * template.namespaced, name
+                    is_new = key not in self._written
+                    self._write(key, template.render(name, values))
+                    if is_new and template.ready:
+                        self._await_ready(template, name, key[1])
 
     def _write(self, key: tuple[Kind, str, str], obj: Obj) -> None:
         stage = self._world.stage
@@ -42,6 +48,29 @@ class Queues:
         elif self._written[key] != obj:
             stage.patch(obj, obj)
         self._written[key] = obj
+
+    def _await_ready(self, template: QueueTemplate, name: str, namespace: str) -> None:
+        """A scheduler may well work with no controller for the kind. Then only a worker's first one is waited for."""
+        world, kind = self._world, template.of
+        api, never_ready = world.stage.api, world.harness.never_ready
+
+        def is_ready() -> bool:
+            return has_fields(api.get(kind, name, namespace), template.ready)
+
+        if kind in never_ready or is_ready():
+            return
+        if RUN_LABEL not in labels_of(api.get(CRD, kind.key) or {"metadata": {}}):  # the kit's own CRD has none
+            end = world.stage.journal.now() + world.timing.first_contact
+            while world.stage.journal.now() < end:
+                world.sleep(_POLL)
+                if is_ready():
+                    world.sleep(world.timing.quiet)  # a webhook reads it from a cache
+                    return
+            world.stage.cluster.notes.append(
+                f"A {kind.kind} did not get {template.ready} within {world.timing.first_contact:g} s, as the dialect's "
+                "`ready` asks. Is its controller running? No other was waited for."
+            )
+        never_ready.add(kind)
 
     def _gpus(self) -> int:
         if not self._has_quotas:

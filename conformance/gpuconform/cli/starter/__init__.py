@@ -9,7 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
+import tomlkit
 
+from gpuconform.cli.starter.chart import dockerfile_of, read_chart
 from gpuconform.config.area import DialectSection
 from gpuconform.config.dialects import load_dialect
 from gpuconform.config.load import BUNDLED, bundled_targets
@@ -21,20 +23,26 @@ from gpuconform_clusters.errors import BadInput, nearest
 _TARGET, _JOB = "gpuconform.toml", ".github/workflows/gpuconform.yml"
 
 
-def write_starter(folder: Path, name: str, dialects: Sequence[str], areas: Sequence[str] = ()) -> list[Path]:
+def write_starter(
+    folder: Path, name: str, dialects: Sequence[str], areas: Sequence[str] = (), chart: Path | None = None
+) -> list[Path]:
     """Returns what it wrote, the target file first."""
     if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
         raise BadInput(f"--name: {name[:60]!r} is not a scheduler's name: use lower-case letters, digits and hyphens")
     chosen = _by_area(dialects) | dict.fromkeys(map(_area_without_dialects, areas), "")
     processes = dict.fromkeys(text for area in installed_areas() if area in chosen for text in area.starter_processes)
+    roles = {role for area in chosen for role in area.roles}
+    installed = read_chart(chart, folder, name, roles) if chart else None
+    builds = {image: dockerfile_of(image, folder) for image in installed.own_images} if installed else {}
     values = {
+        "chart": installed,
         "name": name,
         "dialects": chosen,
         "processes": [text.replace("<name>", name) for text in processes],
         "some_requirement": next(iter(next(iter(chosen)).requirements)),
         "features": {area: _features(area, dialect) for area, dialect in chosen.items()},
     }
-    return _write(folder, {_TARGET: _rendered("target.toml.in", **values)})
+    return _write(folder, {_TARGET: _rendered("target.toml.in", **values)}, builds)
 
 
 def copy_bundled(folder: Path, name: str) -> list[Path]:
@@ -44,21 +52,19 @@ def copy_bundled(folder: Path, name: str) -> list[Path]:
     text = (BUNDLED / f"{name}.toml").read_text(encoding="utf-8")
     others = (path.relative_to(BUNDLED).as_posix() for path in sorted(BUNDLED.glob("*/*")))
     named = {each: (BUNDLED / each).read_text(encoding="utf-8") for each in others if each in text}
-    return _write(folder, {_TARGET: text, **named})
+    return _write(folder, {_TARGET: text, **named}, {})
 
 
 def _rendered(template: str, **values: object) -> str:
-    loader = jinja2.PackageLoader(__name__, ".")
-    return (
-        jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
-        .get_template(template)
-        .render(values)
-    )
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), trim_blocks=True, keep_trailing_newline=True)
+    pages.filters["toml"] = lambda text: tomlkit.string(text).as_string()
+    return pages.get_template(template).render(values)
 
 
-def _write(folder: Path, files: Mapping[str, str]) -> list[Path]:
-    """All of the files and the CI job, or none."""
-    texts = {folder / path: text for path, text in {**files, _JOB: _rendered("job.yml.in", source=_source())}.items()}
+def _write(folder: Path, files: Mapping[str, str], builds: Mapping[str, str]) -> list[Path]:
+    """All of the files and the CI job, or none. `builds` has the Dockerfile of each image that the job builds."""
+    job = _rendered("job.yml.in", source=_source(), builds=builds)
+    texts = {folder / path: text for path, text in {**files, _JOB: job}.items()}
     if taken := [str(path) for path in texts if os.path.lexists(path)]:
         raise BadInput(f"{' and '.join(taken)}: already there, so nothing was written")
     try:

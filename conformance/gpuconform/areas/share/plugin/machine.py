@@ -13,9 +13,10 @@ from dataclasses import asdict, replace
 from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.plugin import handshakes, inventories, registrations
 from gpuconform.areas.share.plugin.fixture import Plugin
-from gpuconform.areas.share.plugin.nodes import WantedCards
+from gpuconform.areas.share.plugin.nodes import REAL_CARDS_DO_NOT_FAIL, WantedCards
 from gpuconform.areas.share.plugin.simulated_node import SimulatedGpuNode
 from gpuconform.judge.conditions import Condition
+from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import uid_of
 
@@ -31,6 +32,8 @@ class Machine:
     def __init__(self, plugin: Plugin, cards: int = 2) -> None:
         """The kubelet runs, and the plugin does not yet."""
         self._plugin, self._world = plugin, plugin.world
+        if self._world.harness.options.nvml == "real":
+            raise CannotStage(REAL_CARDS_DO_NOT_FAIL)
         plugin.start(WantedCards([ODD_MIB] * cards, by_hand=True))
         assert isinstance(plugin.node, SimulatedGpuNode)
         self.node = plugin.node

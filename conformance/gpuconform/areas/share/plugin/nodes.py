@@ -15,6 +15,8 @@ from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures import nvml
 
+REAL_CARDS_DO_NOT_FAIL = "A real card cannot be made to fail. It needs --nvml fake."
+
 
 @dataclass(frozen=True)
 class WantedCards:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.dialect_tables import fill
-from gpuconform.areas.share.plugin.nodes import WantedCards, cards_for
+from gpuconform.areas.share.plugin.nodes import REAL_CARDS_DO_NOT_FAIL, WantedCards, cards_for
 from gpuconform.areas.share.plugin.replies import Replies
 from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.world import World
@@ -98,7 +98,7 @@ class RealGpuNode:
 
     def raise_xid(self, card: int, xid: int) -> None:
         if self._is_real:
-            raise CannotStage("A real card cannot be made to fail. It needs --nvml fake.")
+            raise CannotStage(REAL_CARDS_DO_NOT_FAIL)
         driver.raise_xid(self._machine, self.cards[card].uuid, xid)
 
     @property
@@ -114,7 +114,7 @@ class RealGpuNode:
         for pod in old:
             self._pods.keep_log(pod)
         with self._kubelet.down(checkpoint=False):
-            self._kubelet.kill_containers(map(uid_of, old))
+            self._machine.kill_containers(map(uid_of, old))
             for pod in old:
                 self._api.delete(pod, grace=0)
             if not self._is_real:

@@ -1,22 +1,20 @@
-"""A simulated node with fake cards, the stand-in's device manager, and a process of the target's device plugin."""
+"""A simulated node with cards, the stand-in's device manager, and the target's device plugin."""
 
 import contextlib
-import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
-from gpuconform.areas.share.plugin.nodes import WantedCards
+from gpuconform.areas.share.plugin.hosts import PluginHost
+from gpuconform.areas.share.plugin.nodes import REAL_CARDS_DO_NOT_FAIL, WantedCards, cards_for
 from gpuconform.areas.share.plugin.replies import Replies
 from gpuconform.engine.world import World
-from gpuconform_clusters import mounts
 from gpuconform_clusters.api import ApiError, ignoring
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import Obj
-from gpuconform_clusters.processes import PLUGIN, Processes
 from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures import nvml
 from gpuconform_fixtures.devices import DeviceManager, Reply
@@ -24,35 +22,38 @@ from gpuconform_fixtures.devices.admission import is_extended, over_allocatable
 from gpuconform_fixtures.devices.status import corrections
 from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.kubelet import Rejected
+from gpuconform_fixtures.nvml.host import host_driver
 from gpuconform_fixtures.objects import name_of, uid_of
 from gpuconform_fixtures.stage import KitError
-
-_THREE_LIVES = ("/bin/sh", "-c", '"$@"; "$@"; exec "$@"', "sh")
-_ENDLESS_LIVES = ("/bin/sh", "-c", 'while :; do "$@"; echo $? >>"$0"; sleep 1; done')
 
 
 class SimulatedGpuNode:
     simulated = True
 
-    def __init__(self, world: World, processes: Processes, wanted: WantedCards, dialect: ShareDialect) -> None:
-        self._world, self._processes = world, processes
-        self._dialect = dialect
+    def __init__(
+        self, world: World, host_for: Callable[[str], PluginHost], wanted: WantedCards, dialect: ShareDialect
+    ) -> None:
+        """`host_for` takes the node's name."""
+        self._world, self._dialect = world, dialect
+        self._is_real = world.harness.options.nvml == "real"
+        real = host_driver().cards if self._is_real else ()
+        cards = cards_for(wanted, real) if real else ()
         self.obj = world.nodes.add(labels=dialect.inventory.labels)
         self._name = name_of(self.obj)
-        self.cards = make_cards(self._name, wanted.mibs)
-        self._folder = world.stage.cluster.workspace.folder / self._name
+        self._host = host_for(self._name)
+        self.cards = cards or make_cards(self._name, wanted.mibs)
         self._admitted: set[str] = set()
         self._reporting = threading.Lock()
         self._status_loop = ThreadPoolExecutor(1, thread_name_prefix="node status")
         self._closed = False
-        self.nvml = nvml.FakeNvml(self._folder / "nvml")
-        self.manager = DeviceManager(self._folder / "k", note=self._note, changed=self._report)
+        self.nvml = nvml.FakeNvml(self._host.folder / "nvml")
+        self.manager = DeviceManager(self._host.folder / "k", note=self._note, changed=self._report)
+        self.manager.open_sockets = self._host.open_sockets
         world.cleanup.callback(self._close)
-        self._minors = {card.uuid: wanted.minors[card.index] for card in self.cards} if wanted.minors else {}
+        minors = [card.minor for card in real] or wanted.minors
+        self._minors = {card.uuid: minors[card.index] for card in self.cards} if minors else {}
         self.show_cards(self.cards)
-        self._exits = self._folder / "exits"
-        lives = (*_ENDLESS_LIVES, str(self._exits)) if wanted.by_hand else _THREE_LIVES if wanted.restarts else ()
-        self._prefix = [*self._mount_prefix(), *lives]
+        self._lives = None if wanted.by_hand else 3 if wanted.restarts else 1
         self.manager.start()
         world.kubelet.hooks[self._name] = self._admit
         world.stage.journal.listeners.append(self._on_entry)
@@ -90,12 +91,14 @@ class SimulatedGpuNode:
 
     def restart_plugin(self) -> None:
         self._world.stage.journal.note("fault", action="on", fault="restart the device plugin")
-        self._processes.stop_plugin(self._name)
+        self._host.stop()
         self._world.stage.wait_for(lambda: {*self.manager.status()["allocatable"].values()} <= {"0"}, "the plugin go")
         self._report()
         self.start_plugin()
 
     def raise_xid(self, card: int, xid: int) -> None:
+        if self._is_real:
+            raise CannotStage(REAL_CARDS_DO_NOT_FAIL)
         self.nvml.raise_xid(card, xid)
 
     def show_cards(self, cards: Sequence[Card]) -> None:
@@ -107,7 +110,7 @@ class SimulatedGpuNode:
 
     def exits(self) -> list[str]:
         """The status of each exit so far of a plugin that was started by hand."""
-        return self._exits.read_text().split() if self._exits.exists() else []
+        return self._host.exits()
 
     def replace_object(self) -> None:
         """The Node is deleted. A kubelet makes it anew, with nothing that others wrote on it, only when it starts."""
@@ -120,20 +123,8 @@ class SimulatedGpuNode:
 
         self.manager.restart(while_down=replace)
 
-    def _mount_prefix(self) -> list[str]:
-        programs = [each for each in self._processes.programs if each.role == PLUGIN]
-        if all("{kubelet-dir}" in " ".join((*each.command, *each.env.values())) for each in programs):
-            return []
-        if reason := mounts.why_forbidden():
-            raise CannotStage(f"{reason[0].upper()}{reason[1:]}.")
-        return mounts.private_kubelet_folder(self.manager.folder)
-
     def start_plugin(self) -> None:
-        try:
-            environment = self.nvml.environment()
-        except nvml.NvmlBuildError as error:
-            raise CannotStage(str(error)) from None
-        self._processes.start_plugin(self._name, self.manager.folder, environment, self._prefix)
+        self._host.start(self.manager.folder, None if self._is_real else self.nvml, self._lives)
 
     def _note(self, event: str, details: dict[str, Any]) -> None:
         details = {**details, "node": self._name}
@@ -192,9 +183,9 @@ class SimulatedGpuNode:
         with self._reporting, self._world.frozen():
             self._closed = True
         self._status_loop.shutdown(wait=False, cancel_futures=True)
-        self._processes.stop_plugin(self._name)
+        self._host.stop()
         self.manager.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._host.close()
 
 
 def _in_words(event: str, details: dict[str, Any]) -> str:

@@ -52,7 +52,7 @@ def failing_node_writes(world: World) -> AbstractContextManager[Fault]:
     return world.failing(rule, f"answer {UNAVAILABLE} to every write of a node")
 
 
-@requirement("HAND-35", proxy=True)
+@requirement("HAND-35", needs=["simulated-node"], proxy=True)
 def test_inventory_is_published_after_an_outage(world: World, plugin: Plugin) -> None:
     machine, has_failed = Machine(plugin), registrations.writes_failed("nodes", 1)
     with failing_node_writes(world) as fault:

@@ -1,0 +1,64 @@
+"""A chart whose pull policy is `Always`, and whose hook can be given an image that is nowhere."""
+
+import dataclasses
+
+import pytest
+
+from gpuconform.engine.installation import account_for_images, install
+from gpuconform.engine.needs import ClusterNeeds
+from gpuconform.engine.targets import load_target
+from gpuconform_clusters.errors import StartError
+
+pytestmark = pytest.mark.kind
+IMAGE = "localhost/gpuconform-reference:dev"
+CHART = """
+apiVersion: batch/v1
+kind: Job
+metadata: {name: prepare, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: "{{ .Values.hook }}", imagePullPolicy: Always, command: ["true"]}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: acme}
+spec:
+  selector: {matchLabels: {app: acme}}
+  template:
+    metadata: {labels: {app: acme}}
+    spec:
+      containers: [{name: main, image: "{{ .Values.image }}", imagePullPolicy: Always, command: [sleep, infinity]}]
+"""
+TARGET = f"""
+name = "acme"
+scheduler-name = "acme"
+gang.dialect = "coscheduling"
+pods = [{{ role = "scheduler", namespace = "acme", labels = {{ app = "acme" }} }}]
+[[install]]
+images = ["{IMAGE}"]
+[[install]]
+helm = {{ chart = "./chart", release = "acme", namespace = "acme", set = {{ image = "{IMAGE}", hook = "${{HOOK}}" }} }}
+"""
+
+
+def test_a_stuck_install_says_why_and_the_next_runs_the_loaded_image(kind, tmp_path, monkeypatch):
+    (tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("{apiVersion: v2, name: acme, version: 1.0.0}")
+    (tmp_path / "chart/templates/all.yaml").write_text(CHART)
+    (tmp_path / "t.toml").write_text(TARGET)
+    monkeypatch.setenv("HOOK", "localhost/nowhere:1")
+    target = load_target(str(tmp_path / "t.toml"), "kind")
+    with monkeypatch.context() as hasty:
+        hasty.setattr(kind, "settings", dataclasses.replace(kind.settings, install_timeout=30))
+        with pytest.raises(StartError, match=r"(?s)did not end within 30 s.*Job acme/prepare: pod prepare-\w+ .*Pull"):
+            install(target, kind, ClusterNeeds(), "run")
+    assert "Pod acme/prepare-" in (kind.workspace.logs / "events.log").read_text()
+
+    monkeypatch.setenv("HOOK", IMAGE)
+    pods = install(target, kind, ClusterNeeds(), "run")
+    pods.start()
+    account_for_images(target, kind, pods)
+    assert kind.notes[-1].startswith(f"The scheduler's container main runs {IMAGE} (")
+    assert kind.notes[-1].endswith("which the kit loaded.")

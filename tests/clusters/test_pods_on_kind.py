@@ -1,0 +1,76 @@
+"""What the kit makes of a vendor's pods on kind, as far as that needs no cluster."""
+
+import copy
+
+import pytest
+
+from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.images import account_for, prefer_loaded_images
+from gpuconform_fixtures.real.plugin_pod import for_node
+
+DIGESTS = {
+    "registry.example/acme/scheduler:abc": "sha256:new",
+    "sha256:id-of-new": "sha256:new",
+    "registry.example/acme/scheduler:v1": "sha256:published",
+    "registry.example/library/helper:latest": "sha256:helper",
+}
+
+
+def running(image, image_id="sha256:some"):
+    return {"status": {"containerStatuses": [{"name": "main", "image": image, "imageID": image_id}]}}
+
+
+def notes(loaded, pod, *others):
+    return account_for(loaded, DIGESTS, {"scheduler": [pod]}, [pod, *others])
+
+
+@pytest.mark.parametrize("loaded", ["acme/scheduler:abc", "registry.example/acme/scheduler:abc"])
+@pytest.mark.parametrize("image", ["registry.example/acme/scheduler:abc", "sha256:id-of-new"])
+def test_a_loaded_image_is_known_by_any_of_its_names(loaded, image):
+    told = f"The scheduler's container main runs {image} (sha256:some), which the kit loaded."
+    assert notes([loaded], running(image)) == [told]
+
+
+def test_another_tag_of_a_loaded_image_gives_no_verdict():
+    with pytest.raises(
+        StartError, match=r"runs registry.example/acme/scheduler:v1 .*but acme/scheduler:abc was loaded"
+    ):
+        notes(["acme/scheduler:abc"], running("registry.example/acme/scheduler:v1"))
+
+
+def test_a_loaded_image_has_to_run_somewhere():
+    role = running("registry.example/acme/scheduler:v1")
+    with pytest.raises(StartError, match="No pod runs helper"):
+        notes(["helper"], role)
+    assert notes(["helper"], role, running("registry.example/library/helper:latest"))[0].endswith("did not load.")
+    assert notes([], role)[0].endswith("did not load.")
+
+
+def test_only_the_policy_always_is_changed():
+    policies = [{"imagePullPolicy": each} for each in ("Always", "Never", "IfNotPresent")]
+    pod = {"spec": {"initContainers": copy.deepcopy(policies), "containers": policies}}
+    prefer_loaded_images(pod)
+    for containers in pod["spec"].values():
+        assert [each["imagePullPolicy"] for each in containers] == ["IfNotPresent", "Never", "IfNotPresent"]
+
+
+@pytest.mark.parametrize(
+    ("host", "mount", "place"),
+    [
+        ("/var/lib/kubelet/device-plugins/", {"mountPath": "/plugins/"}, "/plugins"),
+        ("/var/lib/kubelet", {"mountPath": "/kubelet"}, "/kubelet/device-plugins"),
+        ("/var/lib/kubelet", {"mountPath": "/plugins", "subPath": "device-plugins"}, "/plugins"),
+        ("/", {"mountPath": "/host"}, "/host/var/lib/kubelet/device-plugins"),
+        ("/var/lib/kubelet/pod-resources", {"mountPath": "/resources"}, None),
+    ],
+)
+def test_a_plugins_copy_finds_the_simulated_node_however_it_mounts_the_kubelets_folder(host, mount, place):
+    env = [{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]
+    container = {"env": env, "volumeMounts": [{"name": "host", **mount}]}
+    pod = {"spec": {"containers": [container], "volumes": [{"name": "host", "hostPath": {"path": host}}]}}
+    for_node(pod, "simulated", "/shared/k", "/shared/nvml")
+    sources = {each["name"]: each["hostPath"]["path"] for each in pod["spec"]["volumes"]}
+    found = {sources[each["name"]]: each["mountPath"] for each in container["volumeMounts"]}
+    assert (found.get("/shared/k"), found["/shared/nvml"]) == (place, "/etc/gpuconform/nvml")
+    assert len({each.rstrip("/") for each in found.values()}) == len(container["volumeMounts"])
+    assert env == [{"name": "NODE", "value": "simulated"}]
