@@ -74,6 +74,10 @@ class Cluster(abc.ABC):
     @abc.abstractmethod
     def stop(self) -> None: ...
 
+    def hand_over(self) -> dict[str, str]:
+        """Makes it fit for runs that attach, and returns what they need to find it."""
+        return {"kubeconfig": str(self.kubeconfig), "ca": str(self.ca)}
+
     def load_images(self, images: Sequence[str]) -> None:  # noqa: B027
         """Makes images of the local container engine usable by pods, on a cluster whose nodes the kit runs."""
 

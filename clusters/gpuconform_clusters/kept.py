@@ -1,4 +1,4 @@
-"""A `local` cluster that `gpuconform up` keeps, and the view of it that a run with `--attach` has.
+"""A cluster that `gpuconform up` keeps, and the view of it that a run with `--attach` has.
 
 They meet in the user's cache, under the path of the target file. The record there names a private folder, which has
 the credentials. A lock beside it is held for as long as the cluster is up, and another by the run that uses it.
@@ -17,7 +17,7 @@ from gpuconform_clusters.base import Cluster, Settings
 from gpuconform_clusters.cache import cache_folder
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.kinds import EVENT, NAMESPACE, NODE, RUN_LABEL, RUN_NAME
+from gpuconform_clusters.kinds import EVENT, NAMESPACE, NODE, RUN_LABEL, RUN_NAME, Obj
 from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.local import LocalCluster
 from gpuconform_clusters.pki import write_private
@@ -55,57 +55,80 @@ def reserved(target: Path) -> Iterator[None]:
 
 def offer(cluster: Cluster, target: Path, purpose: str) -> None:
     """Call it inside `reserved`, once the cluster is installed. `purpose` stands for all that went into that."""
-    paths = {"home": cluster.home, "kubeconfig": cluster.kubeconfig, "ca": cluster.ca}
-    facts = {"purpose": purpose, "ports": cluster.ports, "notes": cluster.notes} | {k: str(v) for k, v in paths.items()}
+    facts = {"cluster": cluster.name, "purpose": purpose, "ports": cluster.ports, "notes": cluster.notes}
     record = _record_of(target)
+    facts |= {"home": str(cluster.home), **cluster.hand_over()}
     write_private(record.with_suffix(".new"), orjson.dumps(facts)).replace(record)
 
 
-class AttachedCluster(LocalCluster):
-    is_installed = True
+class Attachment:
+    """One run's turn on the cluster that is up for a target file. `up` is the command that starts it."""
 
-    def __init__(self, workspace: Workspace, settings: Settings, target: Path, purpose: str, up: str) -> None:
-        """`up` is the command that starts it."""
-        super().__init__(workspace, settings)
+    def __init__(self, target: Path, purpose: str, up: str) -> None:
         self._target, self._purpose, self._up = target, purpose, up
-        self._home = workspace.folder
         self._turn: filelock.BaseFileLock | None = None
+        self._home: Path | None = None
 
-    @property
-    def home(self) -> Path:
-        return self._home
-
-    def trouble(self) -> str:
-        if not self.api.lost and not self.kubeconfig.exists():
-            self.api.lost = "`gpuconform up` has ended, and its cluster with it."
-        return super().trouble()
-
-    def stop(self) -> None:
-        super().stop()
-        if self._turn:
-            with contextlib.suppress(ApiError, StartError):
-                self._remove_what_runs_left()
-            self._turn.release()
-
-    def _start(self) -> None:
+    def take(self, cluster: Cluster) -> Obj:
+        """Returns what the cluster was offered with, or raises StartError."""
         record = _record_of(self._target)
         if lock := _taken(record.with_suffix(".lock"), 0):
             lock.release()
             raise StartError(f"--attach: no cluster is up for this target file. In another terminal, run: {self._up}")
         if not record.exists():
             raise StartError("--attach: `gpuconform up` is still starting. Wait until it has printed the commands.")
-        facts = orjson.loads(record.read_bytes())
+        facts: Obj = orjson.loads(record.read_bytes())
+        if (name := facts["cluster"]) != cluster.name:
+            raise StartError(f"--attach: `gpuconform up` keeps a {name} cluster. Give this run --cluster {name} too.")
         if facts["purpose"] != self._purpose:
             raise StartError(
                 "--attach: the target's manifests, install steps, services, dialects or [cluster] have changed since "
                 f"its cluster was started. End that with Ctrl-C, and run again: {self._up}"
             )
-        self._home, self.kubeconfig, self.ca = (Path(facts[key]) for key in ("home", "kubeconfig", "ca"))
-        self.ports, self.notes = facts["ports"], facts["notes"]
-        self.api = Api(self.kubeconfig, private=self.workspace.folder)
+        self._home = Path(facts["home"])
         self._turn = _taken(self._home / "run.lock", 0)
         if not self._turn:
             raise StartError("--attach: another run is using the cluster. Wait for it, or end it.")
+        cluster.ports, cluster.notes, cluster.is_installed = facts["ports"], facts["notes"], True
+        return facts
+
+    @property
+    def is_held(self) -> bool:
+        return self._turn is not None
+
+    def trouble(self) -> str:
+        return "`gpuconform up` has ended, and its cluster with it." if self._home and not self._home.exists() else ""
+
+    def release(self) -> None:
+        if self._turn:
+            self._turn.release()
+
+
+class AttachedCluster(LocalCluster):
+    def __init__(self, workspace: Workspace, settings: Settings, attachment: Attachment) -> None:
+        super().__init__(workspace, settings)
+        self._attachment = attachment
+        self._home = workspace.folder
+
+    @property
+    def home(self) -> Path:
+        return self._home
+
+    def trouble(self) -> str:
+        self.api.lost = self.api.lost or self._attachment.trouble()
+        return super().trouble()
+
+    def stop(self) -> None:
+        super().stop()
+        if self._attachment.is_held:
+            with contextlib.suppress(ApiError, StartError):
+                self._remove_what_runs_left()
+            self._attachment.release()
+
+    def _start(self) -> None:
+        facts = self._attachment.take(self)
+        self._home, self.kubeconfig, self.ca = (Path(facts[key]) for key in ("home", "kubeconfig", "ca"))
+        self.api = Api(self.kubeconfig, private=self.workspace.folder)
         self._remove_what_runs_left()
 
     def _remove_what_runs_left(self) -> None:

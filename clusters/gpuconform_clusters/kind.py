@@ -20,6 +20,7 @@ from gpuconform_clusters.cache import cache_folder
 from gpuconform_clusters.children import EXIT_SECONDS, Workspace
 from gpuconform_clusters.container_engine import PROVIDER, SHARED, Engine, Machine
 from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.kept import Attachment
 from gpuconform_clusters.kinds import DAEMON_SET, NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.pki import write_private
@@ -50,14 +51,17 @@ class KindCluster(Cluster):
     control_plane: Machine
     worker: Machine
 
-    def __init__(self, workspace: Workspace, settings: Settings, *, keep: bool, purpose: str) -> None:
+    def __init__(
+        self, workspace: Workspace, settings: Settings, *, keep: bool, purpose: str, attachment: Attachment | None
+    ) -> None:
         """A kept cluster is used again only for the same `purpose`, and is otherwise replaced."""
         super().__init__(workspace, settings)
         self.is_reused = False
         self.kubeconfig = workspace.folder / "kind.kubeconfig"
         self.pod_changes: list[Callable[[Obj], None]] = []
         """Each may change, in place, the `spec` of any pod that is created by another than the kit."""
-        self._keep = keep
+        self.outlasts_run = keep or attachment is not None
+        self._keep, self._attachment = keep, attachment
         self._purpose = purpose
         self._name = ""
         self._is_up = False
@@ -74,11 +78,14 @@ class KindCluster(Cluster):
         need_kind()
         self.engine = Engine(self.workspace, self.settings.install_timeout)
         fingerprint = hashlib.sha256(orjson.dumps([_config(self.settings, Path()), self._purpose])).hexdigest()
-        self._choose_name(fingerprint)
+        if self._attachment:
+            self._name, self.is_reused = self._attachment.take(self)["name"], True
+        else:
+            self._choose_name(fingerprint)
         self._machines = [Machine(self.engine, f"{self._name}-{part}") for part in ("control-plane", "worker")]
         self.control_plane, self.worker = self._machines
         self.shared.mkdir(mode=0o700, exist_ok=True)
-        if not self._keep:
+        if not self.outlasts_run:
             self._post_guard()
         if not self.is_reused:
             config = orjson.dumps(_config(self.settings, self.shared))
@@ -99,6 +106,13 @@ class KindCluster(Cluster):
                     self._collect_logs()
         finally:
             self._leave()
+
+    def hand_over(self) -> dict[str, str]:
+        return {"name": self._name}
+
+    def trouble(self) -> str:
+        self.api.lost = self.api.lost or (self._attachment.trouble() if self._attachment else "")
+        return super().trouble()
 
     def load_images(self, images: Sequence[str]) -> None:
         for image in images:
@@ -189,7 +203,9 @@ class KindCluster(Cluster):
                 self.workspace.append_log(f"pods/{name}", text)
 
     def _leave(self) -> None:
-        if self._keep and self._is_up:
+        if self._attachment:
+            self._attachment.release()
+        elif self._keep and self._is_up:
             print(f"The cluster stays. To delete it: kind delete cluster --name {KEPT}", file=sys.stderr)
         elif self._name:
             try:

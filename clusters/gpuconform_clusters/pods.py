@@ -88,6 +88,13 @@ class Pods(Implementation):
             # A pod may exit while it waits for what is installed after it.
             self._excused |= {last.get("containerID", "") for each in selections for _, _, last in self._exits(each)}
 
+    def close(self) -> None:
+        """On a cluster that stays, no pod is left talking to a proxy that has gone."""
+        if self._is_proxied and self._cluster.outlasts_run:
+            self._is_proxied = False
+            with contextlib.suppress(ApiError, StartError):
+                self.restart()
+
     def restart(self) -> None:
         self.kill([pod for each in self._selections if each.role != PLUGIN for pod in self._selected(each)])
         self._crash = None

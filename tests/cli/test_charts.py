@@ -134,7 +134,8 @@ def test_init_writes_nothing_for_a_bad_chart(quick_cli, tmp_path, template, caus
     [
         (HEAD + PODS, {}, "kind"),
         (HEAD + '[[kind.install]]\nhelm = { chart = "c", release = "r" }', {}, "kind"),
-        (HEAD + PODS, {"gpuconform_attach": True}, "local"),
+        (HEAD + PODS, {"gpuconform_attach": True}, "kind"),
+        (HEAD + PODS, {"gpuconform_attach": True, "gpuconform_external": ["scheduler"]}, "local"),
         (HEAD + PODS, {"gpuconform_cluster": "existing"}, "existing"),
         (HEAD + PODS + '[[process]]\nrole = "scheduler"\ncommand = ["a"]', {}, "local"),
         (HEAD + PODS + '[[local.install]]\ncommand = ["start"]', {}, "local"),

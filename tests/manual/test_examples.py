@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from gpuconform.config.load import BUNDLED
 from gpuconform.engine.targets import load_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -24,8 +26,11 @@ def test_own_scenarios_run_under_pytest_and_can_fail(tmp_path):
     assert done.returncode == 0  # ACME-02 is a SHOULD
 
 
-@pytest.mark.parametrize("name", ["hami", "kai"])
-def test_target_that_was_never_run_says_so_and_loads(name, monkeypatch):
+@pytest.mark.parametrize("name", ["hami", "kai", "volcano"])
+def test_a_target_for_a_chart_claims_what_the_bundled_one_claims(name, monkeypatch):
     monkeypatch.setenv(f"{name.upper()}_CHART", "chart")
-    assert (EXAMPLES / f"{name}.toml").read_text().startswith("# NEVER RUN.")
-    assert "scheduler" in load_target(str(EXAMPLES / f"{name}.toml"), "kind").deployment.roles
+    monkeypatch.setenv("TAG", "abc")
+    assert load_target(str(EXAMPLES / f"{name}.toml"), "kind").deployment.image_variables == {"TAG"}
+    ours, bundled = (tomllib.loads((folder / f"{name}.toml").read_text()) for folder in (EXAMPLES, BUNDLED))
+    for key in ("version", "scheduler-name", "gang", "share"):
+        assert ours.get(key) == bundled.get(key)

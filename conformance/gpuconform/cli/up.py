@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING
 
 from gpuconform.config.options import Options
 from gpuconform_clusters import interrupts
-from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.errors import BadInput, StartError
 
 if TYPE_CHECKING:
-    from gpuconform_clusters.base import Cluster
-    from gpuconform_clusters.processes import Processes
+    from gpuconform.config.target import Target
+    from gpuconform_clusters.base import Cluster, Implementation
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     Options.declare_target(parser)
+    Options.declare(parser.add_argument, without=("only", "out", "context", "seed", "keep"))
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -31,21 +32,21 @@ def main(arguments: argparse.Namespace) -> int:
     from gpuconform.report.terminal import Terminal
     from gpuconform_clusters import kept
     from gpuconform_clusters.api import ApiError
-    from gpuconform_clusters.processes import Processes
 
-    options = Options.parsed(arguments, arguments.target)
+    options = Options.parsed(arguments, arguments.target, starts_it=False)
+    if options.cluster == "existing":
+        raise BadInput("--cluster existing is up already. `up` makes a cluster, which is local or kind")
     target, terminal = target_of(options, own_ids=True), Terminal(options.out)
     needs = needs_of(target)
     with kept.reserved(target.path), started_cluster(options, target, worker="") as cluster:
         try:
-            processes = install(target, cluster, needs, "up")
-            assert isinstance(processes, Processes)
-            lines = list(_how_to_use(options, cluster, processes))
+            implementation = install(target, cluster, needs, "up")
+            if target.deployment.pods:
+                implementation.start()
+            lines = list(_how_to_use(options, target, cluster, implementation))
+            kept.offer(cluster, target.path, clusters.purpose_of(options, target, needs))
         except ApiError as error:
             raise StartError(cluster.trouble() or str(error)) from None
-        kept.offer(cluster, target.path, clusters.purpose_of(target, needs))
-        if target.file.private_network:
-            lines.insert(-1, "What you start yourself is outside the target's private network, so mind its open ports.")
         terminal.say("\n".join([f"The cluster of {target.file.name} is up: Kubernetes {cluster.kubernetes}.", *lines]))
         with contextlib.suppress(KeyboardInterrupt):
             while not (trouble := cluster.trouble()):
@@ -55,18 +56,22 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _how_to_use(options: Options, cluster: Cluster, processes: Processes) -> Iterator[str]:
-    from gpuconform_clusters.processes import PLUGIN
+def _how_to_use(options: Options, target: Target, cluster: Cluster, running: Implementation) -> Iterator[str]:
+    from gpuconform_clusters.processes import PLUGIN, Processes
     from gpuconform_clusters.redaction import SECRETS
 
-    run = shlex.join(["gpuconform", "run", options.target_word, "--attach"])
+    run = shlex.join(["gpuconform", "run", options.target_word, "--attach", *options.flags("cluster", "nvml")])
+    anew = "images loaded and its pods" if target.deployment.pods else "processes"
     yield from map(SECRETS.blank, cluster.notes)
     yield f"\nTo look at it:\n  export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}"
-    yield f"To run scenarios on it, with the target's processes started anew:\n  {run} --only ID"
-    for role in dict.fromkeys(each.role for each in processes.programs):
-        if role == PLUGIN:
-            yield "The kit starts the device plugin for each node that a scenario makes."
-        else:
-            yield f"To run the {role} yourself, start it as below, and add --external {role} to that:"
-            yield from (f"  {processes.command_line(each)}" for each in processes.programs if each.role == role)
+    yield f"To run scenarios on it, with the target's {anew} started anew:\n  {run} --only ID"
+    if isinstance(running, Processes) and options.cluster == "local":
+        for role in dict.fromkeys(each.role for each in running.programs):
+            if role == PLUGIN:
+                yield "The kit starts the device plugin for each node that a scenario makes."
+            else:
+                yield f"To run the {role} yourself, start it as below, and add --external {role} to that:"
+                yield from (f"  {running.command_line(each)}" for each in running.programs if each.role == role)
+        if target.file.private_network:
+            yield "What you start yourself is outside the target's private network, so mind its open ports."
     yield "\nCtrl-C removes the cluster."

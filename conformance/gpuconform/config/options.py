@@ -98,7 +98,8 @@ class Options:
             add(f"--{_PREFIX}{name}", dest=f"gpuconform_{name}", **settings | {"help": argparse.SUPPRESS})
 
     @classmethod
-    def parsed(cls, values: argparse.Namespace, target: str | None) -> Self:
+    def parsed(cls, values: argparse.Namespace, target: str | None, *, starts_it: bool = True) -> Self:
+        """Unless the command `starts_it`, a target of pods alone may be on `local`, for its user to run there."""
         given: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name in _FLAGS | _COMMAND_FLAGS
@@ -111,7 +112,8 @@ class Options:
             except UnicodeEncodeError:
                 raise BadInput(f"{os.fsencode(text)!r}: is not UTF-8, so no report could name it. Rename it") from None
         workers = getattr(values, "workers", getattr(values, "numprocesses", None))
-        if hasattr(values, "gpuconform_cluster") and not given.get("attach"):
+        is_yours = given.get("external") or (given.get("cluster") and not starts_it)
+        if hasattr(values, "gpuconform_cluster") and not is_yours:
             given["cluster"] = _cluster_for(target, given.get("cluster"))
         given["out"] = Path(given.get("out", cls.out)).absolute()
         return cls(target=target, workers=workers, scenarios=scenarios, **given)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from gpuconform_clusters.binaries import find_binary
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import ExistingCluster, need_permissions
-from gpuconform_clusters.kept import AttachedCluster
+from gpuconform_clusters.kept import AttachedCluster, Attachment
 from gpuconform_clusters.kinds import NAMESPACE, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.local import LocalCluster
@@ -35,12 +36,14 @@ def check_options(options: Options, workers: int) -> None:
     for flag, is_given, cluster in (
         ("--context", options.context is not None, "existing"),
         ("--keep", options.keep, "kind"),
-        ("--attach", options.attach, "local"),
+        ("--external", bool(options.external), "local"),
     ):
         if is_given and options.cluster != cluster:
             raise BadInput(f"{flag} is only for --cluster {cluster}")
-    if options.nvml == "real" and options.cluster == "existing":
-        raise BadInput("--nvml real is only for --cluster local or kind")
+    if options.cluster == "existing" and (options.attach or options.nvml == "real"):
+        raise BadInput(f"{'--attach' if options.attach else '--nvml real'} is only for --cluster local or kind")
+    if options.attach and options.keep:
+        raise BadInput("--keep has no use with --attach, since the cluster stays for as long as `gpuconform up` runs")
     if options.cluster != "local" and workers > 1:
         raise BadInput(f"-n {workers}: --cluster {options.cluster} has one implementation, so it takes one worker")
     if options.has_one_worker and workers > 1:
@@ -63,23 +66,23 @@ def make_cluster(options: Options, target: Target, needs: ClusterNeeds, workspac
     settings = Settings(section.kubernetes, gates, section.runtime_config, timing.kit, timing.install)
     if options.cluster == "existing":
         return ExistingCluster(workspace, settings, options.context or "")
-    if options.attach:
-        up = shlex.join(["gpuconform", "up", options.target_word])
-        return AttachedCluster(workspace, settings, target.path, purpose_of(target, needs), up)
+    up = shlex.join(["gpuconform", "up", options.target_word, *options.flags("cluster", "nvml")])
+    attachment = Attachment(target.path, purpose_of(options, target, needs), up) if options.attach else None
     if options.cluster == "local":
-        return LocalCluster(workspace, settings)
+        return AttachedCluster(workspace, settings, attachment) if attachment else LocalCluster(workspace, settings)
     return GpuCluster(
         workspace,
         settings,
         keep=options.keep,
         purpose=f"{target.path} {target.deployment.model_dump_json()} {options.nvml}",
+        attachment=attachment,
         host=host_driver() if options.nvml == "real" else None,
         needs_driver=any(each.role == PLUGIN for each in target.deployment.pods),
         labels=_node_labels(target, needs),
     )
 
 
-def purpose_of(target: Target, needs: ClusterNeeds) -> str:
+def purpose_of(options: Options, target: Target, needs: ClusterNeeds) -> str:
     """Changes with whatever goes into the installation of a cluster."""
     deployment, folder = target.deployment, target.path.parent
     texts = [*deployment.manifests, *(text for step in deployment.install for text in step.manifests)]
@@ -89,7 +92,10 @@ def purpose_of(target: Target, needs: ClusterNeeds) -> str:
             files = manifest_files(folder / placeholders.check(text, folder))
             stamps += [hashlib.sha256(each.read_bytes()).hexdigest() for each in files]
     parts = (deployment.manifests, deployment.install, stamps, target.services, target.file.cluster, needs.crds)
-    return hashlib.sha256(repr((parts, needs.feature_gates)).encode()).hexdigest()
+    on_kind = (options.nvml, [os.environ.get(name) for name in sorted(deployment.image_variables)])
+    return hashlib.sha256(
+        repr((parts, needs.feature_gates, options.cluster == "kind" and on_kind)).encode()
+    ).hexdigest()
 
 
 def _node_labels(target: Target, needs: ClusterNeeds) -> dict[str, str]:

@@ -50,7 +50,9 @@ def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> 
     selections = [Selection(each.role, each.namespace, each.labels) for each in deployment.pods]
     pods = Pods(cluster, selections, timeout) if isinstance(cluster, KindCluster) else None
     outdated = pods.of() if pods else []  # on a kept cluster; their image may since have been built anew
-    if not cluster.is_installed:
+    if cluster.is_installed:
+        cluster.load_images(_loaded_images(target, placeholders))  # they may have been built anew
+    else:
         with explaining(cluster) if pods else contextlib.nullcontext():
             _carry_out_steps(target, cluster, placeholders)
         install_missing_crds(cluster.api, needs.crds, {RUN_LABEL: run}, timeout)
@@ -77,10 +79,13 @@ def route_registered_webhooks(target: Target, cluster: Cluster) -> None:
 def account_for_images(target: Target, cluster: Cluster, implementation: Implementation) -> None:
     """Once the pods run. Raises StartError if they are not of the images that were loaded."""
     if isinstance(implementation, Pods) and isinstance(cluster, KindCluster):
-        expand = _placeholders(target, cluster).expand
-        loaded = [expand(image) for step in target.deployment.install for image in step.images]
+        loaded = _loaded_images(target, _placeholders(target, cluster))
         roles = {role: implementation.of(role) for role in sorted(target.deployment.roles)}
         cluster.notes += images.account_for(loaded, cluster.worker.images(), roles, list(cluster.api.items(POD)))
+
+
+def _loaded_images(target: Target, placeholders: Placeholders) -> list[str]:
+    return [placeholders.expand(image) for step in target.deployment.install for image in step.images]
 
 
 def _placeholders(target: Target, cluster: Cluster) -> Placeholders:
