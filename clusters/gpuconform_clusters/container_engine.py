@@ -13,11 +13,12 @@ from gpuconform_clusters.tools import run_tool
 PROVIDER = "KIND_EXPERIMENTAL_PROVIDER"
 _ENGINES = {"docker": "Docker version", "nerdctl": "nerdctl version", "podman": "podman version"}
 """In kind's own order, each with how it answers `-v`. Podman's stand-in for `docker` answers as itself."""
-_KILL = """
+_SIGNAL = """
+signal=$1; shift
 for uid; do
   filter='labels."io.cri-containerd.kind"==container,labels."io.kubernetes.pod.uid"=='$uid
   for id in $(ctr -n k8s.io containers list -q "$filter"); do
-    ctr -n k8s.io tasks kill --all --signal SIGKILL "$id" 2>/dev/null || true
+    ctr -n k8s.io tasks kill --all --signal "SIG$signal" "$id" 2>/dev/null || true
   done
 done
 """
@@ -105,9 +106,9 @@ class Machine:
     def write(self, path: str, data: bytes) -> None:
         self.shell('mkdir -p "${1%/*}"; cat >"$1.new"; chmod 755 "$1.new"; mv "$1.new" "$1"', path, data=data)
 
-    def kill_containers(self, pod_uids: Iterable[str]) -> None:
-        """With no warning. It works while the kubelet is down."""
-        self.shell(_KILL, *pod_uids)
+    def signal_containers(self, signal: str, pod_uids: Iterable[str]) -> None:
+        """Such as KILL. It works while the kubelet is down."""
+        self.shell(_SIGNAL, signal, *pod_uids)
 
     def relay(self, address: str, socket: str) -> None:
         """Leads an address of the node to a Unix socket in the shared folder. So the kit opens no port for a node."""

@@ -96,7 +96,8 @@ class Pods(Implementation):
                 self.restart()
 
     def restart(self) -> None:
-        self.kill([pod for each in self._selections if each.role != PLUGIN for pod in self._selected(each)])
+        self.remove([pod for each in self._selections if each.role != PLUGIN for pod in self._selected(each)])
+        self._uncordon()
         self._crash = None
         self.start()
 
@@ -110,7 +111,7 @@ class Pods(Implementation):
         for node in self._api.items(NODE, labelSelector=f"!{RUN_LABEL}"):
             if not node["spec"].get("unschedulable"):
                 self._cordoned.append(self._api.patch(node, {"spec": {"unschedulable": True}}))
-        self.kill(self._originals(role))
+        self._kill(self._originals(role))
 
     def start_role(self, role: str) -> None:
         escaped = [pod for pod in self._originals(role) if pod["spec"].get("nodeName")]
@@ -122,7 +123,9 @@ class Pods(Implementation):
     def restart_role(self, role: str) -> None:
         if not self.has(role):
             super().restart_role(role)
-        self.kill(self._originals(role))
+        if not self._cordoned:  # or a fault has stopped it, and its new pods wait
+            self._kill(self._originals(role))
+        self._uncordon()
         self.start()
 
     def doorway(self) -> Doorway:
@@ -167,7 +170,7 @@ class Pods(Implementation):
         self.watches_plugin = False
         self._uncordon()
         replicas, self._replicas = self._replicas, []
-        self.kill(replicas)
+        self.remove(replicas)
         self._ended.clear()
 
     def crashed(self) -> str | None:
@@ -232,12 +235,30 @@ class Pods(Implementation):
         lines, name = read_log(self._cluster, pod), pod["metadata"]["name"]
         return ending_of(f"the log of pod {name}", [line for line in lines if line.at <= ended + 1])
 
-    def kill(self, pods: Sequence[Obj]) -> None:
+    def _kill(self, pods: Sequence[Obj]) -> None:
+        """With no warning, as in a crash. They are frozen first, so that no kubelet starts a container again."""
+        self._signal("STOP", pods)
+        self._delete(pods)
+        self._signal("KILL", pods)
+        self._await_gone(pods)
+
+    def _signal(self, signal: str, pods: Sequence[Obj]) -> None:
+        for machine in (self._cluster.control_plane, self._cluster.worker):
+            if uids := [pod["metadata"]["uid"] for pod in pods if pod["spec"].get("nodeName") == machine.name]:
+                machine.signal_containers(signal, uids)
+
+    def remove(self, pods: Sequence[Obj]) -> None:
+        """They get the time to give up a lease."""
+        self._delete(pods)
+        self._await_gone(pods)
+
+    def _delete(self, pods: Sequence[Obj]) -> None:
         """With no grace at all, the object would go while its containers still run."""
         for pod in pods:
             self.keep_log(pod)
             self._api.delete(pod, grace=1)
 
+    def _await_gone(self, pods: Sequence[Obj]) -> None:
         def problem() -> str:
             for metadata in (pod["metadata"] for pod in pods):
                 now = self._api.get(POD, metadata["name"], metadata["namespace"])

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 
 from gpuconform_clusters import environment
-from gpuconform_clusters.api import Api, ApiError
+from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.errors import StartError
 from gpuconform_clusters.kinds import EVENT, POD, RUN_LABEL, Obj
 from gpuconform_clusters.redaction import SECRETS
-from gpuconform_clusters.workloads import WORKLOADS, pod_problem, rollout_problem
+from gpuconform_clusters.workloads import WORKLOADS, container_statuses, pod_problem, read_log, rollout_problem
 
 _MOST_NAMED = 10
 
@@ -22,7 +22,7 @@ def explaining(cluster: Cluster) -> Iterator[None]:
     except StartError as error:
         try:
             events = sorted(cluster.api.items(EVENT), key=_time_of)
-            found = list(unready(cluster.api, events))
+            found = list(unready(cluster, events))
         except ApiError:
             raise error from None
         cluster.workspace.append_log("events", _blanked("".join(map(_line, events))))
@@ -32,8 +32,9 @@ def explaining(cluster: Cluster) -> Iterator[None]:
         raise StartError("\n".join([str(error), *named, where])) from None
 
 
-def unready(api: Api, events: list[Obj]) -> Iterator[str]:
+def unready(cluster: Cluster, events: list[Obj]) -> Iterator[str]:
     """A workload's reason is that of one of its pods. With none to blame, it is its controller's last warning."""
+    api = cluster.api
     pods = [pod for pod in api.items(POD, labelSelector=f"!{RUN_LABEL}") if _is_stuck(pod)]
     for kind in WORKLOADS.values():
         for obj in api.items(kind):
@@ -41,9 +42,9 @@ def unready(api: Api, events: list[Obj]) -> Iterator[str]:
                 metadata = obj["metadata"]
                 own = [pod for pod in pods if _is_of(obj, pod["metadata"])]
                 pods = [pod for pod in pods if pod not in own]
-                cause = _cause(own[0], events) if own else _last_warning(obj, events)
+                cause = _cause(cluster, own[0], events) if own else _last_warning(obj, events)
                 yield f"{kind.kind} {metadata['namespace']}/{metadata['name']}: {cause or problem}"
-    yield from (f"in {pod['metadata']['namespace']}, {_cause(pod, events)}" for pod in pods)
+    yield from (f"in {pod['metadata']['namespace']}, {_cause(cluster, pod, events)}" for pod in pods)
 
 
 def _is_stuck(pod: Obj) -> bool:
@@ -58,8 +59,15 @@ def _is_of(workload: Obj, metadata: Obj) -> bool:
     return is_selected and metadata["namespace"] == workload["metadata"]["namespace"]
 
 
-def _cause(pod: Obj, events: list[Obj]) -> str:
+def _cause(cluster: Cluster, pod: Obj, events: list[Obj]) -> str:
     """A volume that cannot be mounted, or a failing probe, shows only in an event."""
+    for status in container_statuses(pod):
+        last = status["state"].get("terminated") or status.get("lastState", {}).get("terminated")
+        if last and last["exitCode"] and not status.get("ready"):
+            lines = [line.text for line in read_log(cluster, pod) if line.process == status["name"] and line.text]
+            words = lines[-1] if lines else last.get("message", "")
+            told = f"pod {pod['metadata']['name']}: {status['name']} exited with status {last['exitCode']}"
+            return told + f" ({words[:500]})" * bool(words)
     warning = _last_warning(pod, events)
     return pod_problem(pod) + f". {warning}" * bool(warning)
 

@@ -53,7 +53,8 @@ def rollout_problem(obj: Obj) -> str:
         wanted, keys = status["desiredNumberScheduled"], ("numberReady", "updatedNumberScheduled")
     else:
         wanted, keys = obj["spec"]["replicas"], ("readyReplicas", "updatedReplicas")
-    ready = min(status.get(key, 0) for key in keys)
+    is_never_rolled = obj["spec"].get("updateStrategy", {}).get("type") == "OnDelete"
+    ready = min(status.get(key, 0) for key in (keys[:1] if is_never_rolled else keys))
     return f"{ready} of {wanted} pods are up to date and ready" if ready < wanted else ""
 
 

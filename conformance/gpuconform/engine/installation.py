@@ -57,7 +57,7 @@ def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> 
             _carry_out_steps(target, cluster, placeholders)
         install_missing_crds(cluster.api, needs.crds, {RUN_LABEL: run}, timeout)
     if pods and selections:
-        pods.kill(outdated)
+        pods.remove(outdated)
         return pods
     network = functools.partial(PrivateNetwork, cluster.workspace, {*_service_ports(target, placeholders).values()})
     return Processes(

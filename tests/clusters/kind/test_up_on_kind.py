@@ -24,7 +24,7 @@ def test_runs_and_a_sweep_share_the_cluster_which_goes_with_ctrl_c(cli, tmp_path
         assert "Give this run --cluster kind too" in cli("run", "reference", "--attach", "--only=GANG-01").stdout
 
         attach = ("reference", "--attach", "--cluster=kind")
-        done = cli("sweep", *attach, "--points=gang.lose.bind-pods.1")
+        done = cli("sweep", *attach, "--points=gang.lose.bind-pods.1,gang.kill.bind-pods.1")
         assert done.returncode == 0, done.stdout
         done = cli("run", *attach, "--only=GANG-02,HAND-04")
         assert verdicts_in(tmp_path) == {"GANG-02": "passed", "HAND-04": "passed"}, done.stdout

@@ -114,7 +114,7 @@ class RealGpuNode:
         for pod in old:
             self._pods.keep_log(pod)
         with self._kubelet.down(checkpoint=False):
-            self._machine.kill_containers(map(uid_of, old))
+            self._machine.signal_containers("KILL", map(uid_of, old))
             for pod in old:
                 self._api.delete(pod, grace=0)
             if not self._is_real:
