@@ -241,17 +241,26 @@ _OFF_SIMULATED_NODES = {
 }
 
 
+def _cluster_patch(api: str) -> Obj:
+    """One control plane needs no election, and on a busy machine it would lose it. Its data need not last."""
+
+    def flag(name: str, value: str) -> Obj:
+        return {"extraArgs": {name: value} if api == "v1beta3" else [{"name": name, "value": value}]}
+
+    return {
+        "apiVersion": f"kubeadm.k8s.io/{api}",
+        "kind": "ClusterConfiguration",
+        "controllerManager": flag("leader-elect", "false"),
+        "scheduler": flag("leader-elect", "false"),
+        "etcd": {"local": flag("unsafe-no-fsync", "true")},
+    }
+
+
 def _config(settings: Settings, shared: Path) -> Obj:
     image, version = os.environ.get("GPUCONFORM_KIND_IMAGE"), settings.version
     if version and not image:
         image = f"kindest/node:v{version}{'' if version.count('.') == 2 else '.0'}"
-    # One control plane needs no election, and on a busy machine it would lose it.
-    no_election = {"v1beta3": {"leader-elect": "false"}, "v1beta4": [{"name": "leader-elect", "value": "false"}]}
-    patches: list[Obj] = [
-        {"apiVersion": f"kubeadm.k8s.io/{api}", "kind": "ClusterConfiguration"}
-        | {part: {"extraArgs": arguments} for part in ("controllerManager", "scheduler")}
-        for api, arguments in no_election.items()
-    ]
+    patches = [_cluster_patch(api) for api in ("v1beta3", "v1beta4")]
     # The kit learns of a plugin's devices from the node's status, which by default is up to 10 s late.
     patches.append(
         {"kind": "KubeletConfiguration", "nodeStatusUpdateFrequency": "1s", "nodeStatusReportFrequency": "5m"}

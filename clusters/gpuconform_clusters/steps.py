@@ -8,11 +8,14 @@ from typing import NamedTuple
 from gpuconform_clusters import environment
 from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.kinds import Kind
+from gpuconform_clusters.kinds import CRD, Kind
+from gpuconform_clusters.manifests import wait_until_served
 from gpuconform_clusters.placeholders import Placeholders
 from gpuconform_clusters.tools import run_tool
 
 _RELEASE_RECORD = Kind("v1", "Secret", "secrets")
+_TOO_EARLY = "ensure CRDs are installed first"
+"""Helm 4 goes on before a chart's own CRDs are served, unless it is told to wait for every workload too."""
 
 
 class Chart(NamedTuple):
@@ -43,7 +46,13 @@ def install_chart(cluster: Cluster, chart: Chart, release: str, namespace: str, 
         *("--", release, chart.source),
     ]
     _forget_unfinished(cluster, release, namespace)
-    _run(cluster, command, folder, what)
+    try:
+        _run(cluster, command, folder, what)
+    except StartError as error:
+        if _TOO_EARLY not in str(error):
+            raise
+        wait_until_served(cluster.api, cluster.api.items(CRD), cluster.settings.start_timeout)
+        _run(cluster, command, folder, what)
 
 
 def _forget_unfinished(cluster: Cluster, release: str, namespace: str) -> None:

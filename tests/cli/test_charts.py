@@ -12,7 +12,7 @@ from gpuconform.config.options import Options
 from gpuconform.engine.installation import install
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform.engine.targets import load_target
-from gpuconform_clusters.errors import BadInput
+from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.kinds import CONFIG_MAP
 
 needs_helm = pytest.mark.skipif(not shutil.which("helm"), reason="needs helm")
@@ -51,6 +51,17 @@ def test_a_tag_reaches_the_chart_by_set_and_by_a_values_file(cluster, tmp_path, 
         "notes": {"a.b/c": True},
         "replicas": 2,
     }
+
+
+@pytest.mark.parametrize(("words", "tries"), [("ensure CRDs are installed first", 2), ("no such chart", 1)])
+def test_helm_gets_one_more_try_only_when_it_was_ahead_of_its_crds(cluster, tmp_path, monkeypatch, words, tries):
+    (tmp_path / "helm").write_text(f"#!/bin/sh\necho try >>tries; echo {words}; exit 1")
+    (tmp_path / "helm").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    (tmp_path / "t.toml").write_text(f'install = [{{ helm = {{ chart = "c", release = "r" }} }}]\n{HEAD}')
+    with pytest.raises(StartError, match=words):
+        install(load_target(str(tmp_path / "t.toml")), cluster, ClusterNeeds(), "run")
+    assert len((tmp_path / "tries").read_text().split()) == tries
 
 
 @pytest.mark.parametrize(

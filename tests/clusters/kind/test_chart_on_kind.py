@@ -16,10 +16,12 @@ apiVersion: batch/v1
 kind: Job
 metadata: {name: prepare, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}
 spec:
+  backoffLimit: 0
   template:
     spec:
       restartPolicy: Never
-      containers: [{name: main, image: "{{ .Values.hook }}", imagePullPolicy: Always, command: ["true"]}]
+      containers:
+        - {name: main, image: "{{ .Values.hook }}", imagePullPolicy: Always, command: [sh, -c, "{{ .Values.job }}"]}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -39,7 +41,11 @@ pods = [{{ role = "scheduler", namespace = "acme", labels = {{ app = "acme" }} }
 [[install]]
 images = ["{IMAGE}"]
 [[install]]
-helm = {{ chart = "./chart", release = "acme", namespace = "acme", set = {{ image = "{IMAGE}", hook = "${{HOOK}}" }} }}
+[install.helm]
+chart = "./chart"
+release = "acme"
+namespace = "acme"
+set = {{ image = "{IMAGE}", hook = "${{HOOK}}", job = "${{JOB}}" }}
 """
 
 
@@ -49,6 +55,7 @@ def test_a_stuck_install_says_why_and_the_next_runs_the_loaded_image(kind, tmp_p
     (tmp_path / "chart/templates/all.yaml").write_text(CHART)
     (tmp_path / "t.toml").write_text(TARGET)
     monkeypatch.setenv("HOOK", "localhost/nowhere:1")
+    monkeypatch.setenv("JOB", "echo no licence; exit 7")
     target = load_target(str(tmp_path / "t.toml"), "kind")
     with monkeypatch.context() as hasty:
         hasty.setattr(kind, "settings", dataclasses.replace(kind.settings, install_timeout=30))
@@ -57,6 +64,10 @@ def test_a_stuck_install_says_why_and_the_next_runs_the_loaded_image(kind, tmp_p
     assert "Pod acme/prepare-" in (kind.workspace.logs / "events.log").read_text()
 
     monkeypatch.setenv("HOOK", IMAGE)
+    with pytest.raises(StartError, match=r"Not ready:\n +Job acme/prepare: .* status 7 \(no licence\)\nThe cluster's"):
+        install(target, kind, ClusterNeeds(), "run")
+
+    monkeypatch.setenv("JOB", "true")
     pods = install(target, kind, ClusterNeeds(), "run")
     pods.start()
     account_for_images(target, kind, pods)
