@@ -51,6 +51,16 @@ def test_lost_claim_holds_nothing_and_only_its_rebind_is_a_placement(story, phas
     assert story.broken == broken
 
 
+@pytest.mark.parametrize(("key", "broken"), [("node.kubernetes.io/not-ready", []), ("example.com/mine", ["CAP-03"])])
+def test_a_taint_that_the_node_controller_has_yet_to_lift_bars_no_claim(story, key, broken):
+    story.note("steps", resource=RESOURCE)
+    ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    story.change(story.n1, {"spec": {"taints": [{"key": key, "effect": "NoExecute"}]}, **ready})
+    story.settle()
+    story.claim("a", 1)
+    assert story.broken == broken
+
+
 def test_move_of_an_attached_claim_is_a_placement(story):
     story.node("n2", {RESOURCE: 1})
     story.change(story.claim("a", 2, "Attached"), {"status": {"nodeName": "n2"}})

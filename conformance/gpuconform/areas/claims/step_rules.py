@@ -123,7 +123,9 @@ def _is_up(node: Obj | None) -> bool:
 
 
 def _is_tainted(node: Obj) -> bool:
-    return any(taint["key"] != SCENARIO_KEY for taint in node["spec"].get("taints") or ())
+    """Not by the taints with which a node controller repeats a node's state. They outlast it by seconds."""
+    echoes = (f"node.kubernetes.io/{state}" for state in ("not-ready", "unreachable", "unschedulable"))
+    return bool({taint["key"] for taint in node["spec"].get("taints") or ()} - {SCENARIO_KEY, *echoes})
 
 
 def _is_open(node: Obj) -> bool:
