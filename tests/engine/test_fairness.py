@@ -8,10 +8,12 @@ import pytest
 
 from gpuconform import is_bound
 from gpuconform.config.options import Options
-from gpuconform.engine.registry import requirements
+from gpuconform.engine.first_probes import await_service
+from gpuconform.engine.registry import fixtures, requirements
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import Scenario, catalogue
-from gpuconform_clusters.kinds import NAMESPACE, NODE, POD, PRIORITY_CLASS
+from gpuconform_clusters.kinds import LEASE, NAMESPACE, NODE, POD, PRIORITY_CLASS
+from gpuconform_clusters.workloads import wait_until
 from mutants import all_mutants
 from mutants.altered import altered_target
 from mutants.slow import SLOW
@@ -122,3 +124,18 @@ def test_a_restarted_scheduler_has_served_a_probe_before_the_scenario_begins(run
         runner.harness.remove_what_is_left_standing()
         runner.harness.require_restart()
         assert runner.run_once(as_scenario(submits_at_once)).verdict == "passed"
+
+
+def test_a_node_that_is_left_standing_keeps_its_lease_until_it_is_removed(runner_of, cluster, monkeypatch):
+    monkeypatch.setattr(cluster, "run_controllers", lambda _: None)
+    monkeypatch.setattr(cluster, "controllers", frozenset({"as-if"}))
+    monkeypatch.setattr("gpuconform_fixtures.nodes._LEASE_PERIOD", 1)
+
+    def renewals():
+        return {each["spec"]["renewTime"] for each in cluster.api.items(LEASE, "kube-node-lease")}
+
+    with runner_of() as runner:
+        await_service(runner.harness, [fixtures()["gangs"]])
+        earlier = renewals()
+        wait_until(lambda: "" if renewals() - earlier else "it is not renewed", 30, "The lease of the probes' node")
+    assert "node leases" not in [each.name for each in threading.enumerate()]

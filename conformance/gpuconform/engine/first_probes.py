@@ -35,6 +35,7 @@ def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
     responsive = [each for each in fixtures if each.role != PLUGIN and each.fixture_name not in harness.unresponsive]
     world = _open(harness, "between scenarios")
     harness.left_standing.append(world.stage)
+    world.nodes.leave_standing()
     with contextlib.closing(world.stage.journal), world.cleanup:
         for diagnosis in _unserved(world, {each.role: each for each in reversed(responsive)}.values()).values():
             raise StartError(f"It was started again. {diagnosis}")
