@@ -77,7 +77,7 @@ def test_nothing_is_written_if_one_file_is_there(quick_cli, tmp_path, name):
         (["--dialect=vulcano"], "did you mean 'volcano'?"),
         (["--dialect=volcano", "--dialect=kueue"], "are both gang dialects"),
         (["--from=vulcano"], "did you mean 'volcano'?"),
-        (["--from=volcano", "--name=acme"], "takes no --dialect, --area or --name"),
+        (["--from=volcano", "--name=acme"], "takes no --dialect, --area, --name or --chart"),
         (["--area=gang"], "needs a dialect, so write --dialect gang:NAME"),
         (['--name=a"b'], "is not a scheduler's name"),
     ],

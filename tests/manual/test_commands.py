@@ -47,7 +47,9 @@ def parsed(words):
 
 
 def needs_outside_program(arguments):
-    if getattr(arguments, "gpuconform_cluster", "local") != "local" or arguments.main.__module__.endswith(".clean"):
+    if getattr(arguments, "gpuconform_cluster", None) in ("kind", "existing"):
+        return True
+    if arguments.main.__module__.endswith(".clean") or (getattr(arguments, "chart", None) and not shutil.which("helm")):
         return True
     if arguments.main.__module__.endswith(".up") or getattr(arguments, "gpuconform_attach", False):
         return True  # they take two terminals, which tests/cli/day/test_up.py has
@@ -70,6 +72,7 @@ def shorter(words, arguments):
 def project(tmp_path):
     """A vendor's checkout. Their scheduler is played by the reference."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(ROOT / "examples/tandem/chart", tmp_path / "deploy/chart")
     (tmp_path / "bin").mkdir()
     program = shlex.join([sys.executable, "-m", "gpuconform_reference", "scheduler", "--scheduler-name=acme"])
     (tmp_path / "bin/acme").write_text(f'#!/bin/sh\nexec {program} "$@"\n')
