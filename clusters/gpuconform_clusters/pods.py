@@ -150,9 +150,8 @@ class Pods(Implementation):
         """The DaemonSet's pod on the real worker."""
         return next(iter(self._originals(PLUGIN)), None)
 
-    def note_crash(self, pod: Obj, status: Obj) -> None:
-        last = status["state"]["terminated"]
-        self._crash = f"{status['name']} exited with status {last['exitCode']}. {self._tail(pod, last)}"
+    def note_crash(self, pod: Obj, container: str, last: Obj) -> None:
+        self._crash = f"{container} exited with status {last['exitCode']}. {self._tail(pod, last)}"
 
     def _names(self, role: str, pods: Sequence[Obj]) -> list[str]:
         return list(dict.fromkeys(each.name for pod in pods for each in _callers(role, pod).values()))
@@ -179,7 +178,7 @@ class Pods(Implementation):
             with contextlib.suppress(ApiError):
                 watched = [each for each in self._selections if each.role != PLUGIN or self.watches_plugin]
                 for pod, container, last in (found for each in watched for found in self._exits(each)):
-                    self._crash = f"{container} exited with status {last['exitCode']}. {self._tail(pod, last)}"
+                    self.note_crash(pod, container, last)
         return self._crash
 
     def log(self, since: float) -> list[LogLine]:

@@ -57,13 +57,9 @@ class Helm(Model):
         def filled(value: JsonValue) -> JsonValue:
             if isinstance(value, dict):
                 return {key: filled(each) for key, each in value.items()}
-            return (
-                list(map(filled, value))
-                if isinstance(value, list)
-                else fill(value)
-                if isinstance(value, str)
-                else value
-            )
+            if isinstance(value, list):
+                return list(map(filled, value))
+            return fill(value) if isinstance(value, str) else value
 
         values: Obj = {}
         for path, value in self.set.items():

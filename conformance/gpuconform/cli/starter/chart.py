@@ -15,9 +15,10 @@ from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.steps import need_helm
 from gpuconform_clusters.tools import run_tool
+from gpuconform_clusters.workloads import WORKLOADS
 
 _RENDER_SECONDS = 120
-_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
+_KINDS = [each.kind for each in WORKLOADS.values()]
 _WORDS_OF_ROLES = {"scheduler": {"scheduler", "binder", "extender"}, "controller": {"controller", "controllers"}}
 _WORDS_OF_NO_ROLE = {"admission", "webhook", "operator"}
 _IMAGE = re.compile(r"[a-z0-9][\w./:@-]*")
