@@ -65,9 +65,12 @@ class KindCluster(Cluster):
         self._purpose = purpose
         self._name = ""
         self._is_up = False
-        self._machines: list[Machine] = []
         self._lock: filelock.BaseFileLock | None = None
         self._guard: subprocess.Popen[bytes] | None = None
+
+    @property
+    def machines(self) -> tuple[Machine, Machine]:
+        return self.control_plane, self.worker
 
     @property
     def shared(self) -> Path:
@@ -82,8 +85,8 @@ class KindCluster(Cluster):
             self._name, self.is_reused = self._attachment.take(self)["name"], True
         else:
             self._choose_name(fingerprint)
-        self._machines = [Machine(self.engine, f"{self._name}-{part}") for part in ("control-plane", "worker")]
-        self.control_plane, self.worker = self._machines
+        self.control_plane = Machine(self.engine, f"{self._name}-control-plane")
+        self.worker = Machine(self.engine, f"{self._name}-worker")
         self.shared.mkdir(mode=0o700, exist_ok=True)
         if not self.outlasts_run:
             self._post_guard()
@@ -180,7 +183,7 @@ class KindCluster(Cluster):
             raise StartError(f"The target asks for Kubernetes {wanted}, and GPUCONFORM_KIND_IMAGE has {have}.")
         if self.is_reused:  # the last run may have been killed at any point
             self.worker.shell("systemctl start kubelet; systemctl kill --signal=CONT kubelet")
-            for machine in self._machines:
+            for machine in self.machines:
                 self.api.patch(NODE.new(machine.name), {"spec": {"unschedulable": None}})
             sweep(self.api, None, self.settings.start_timeout)
         else:
@@ -197,7 +200,7 @@ class KindCluster(Cluster):
         journal = self.worker.shell('journalctl --unit=kubelet --no-pager --lines="$1"', str(_LOG_LINES))
         self.workspace.append_log("kubelet", journal)
         for pod in self.api.items(POD, labelSelector=f"!{RUN_LABEL}"):
-            if pod["spec"].get("nodeName") in [machine.name for machine in self._machines]:
+            if pod["spec"].get("nodeName") in [machine.name for machine in self.machines]:
                 text = "".join(f"{line.text}\n" for line in read_log(self, pod))
                 name = f"{pod['metadata']['namespace']}.{pod['metadata']['name']}"[:240]
                 self.workspace.append_log(f"pods/{name}", text)

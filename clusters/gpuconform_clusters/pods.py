@@ -65,6 +65,7 @@ class Pods(Implementation):
         self._ended: list[LogLine] = []
         self._replicas: list[Obj] = []
         self._cordoned: list[Obj] = []
+        self._stopped: set[str] = set()
         self._detour, self._is_proxied = Detour(cluster), False
         self.stop_plugin: Callable[[], None] = lambda: None
         """Set by the copy of the device plugin that serves a simulated node."""
@@ -111,11 +112,12 @@ class Pods(Implementation):
         for node in self._api.items(NODE, labelSelector=f"!{RUN_LABEL}"):
             if not node["spec"].get("unschedulable"):
                 self._cordoned.append(self._api.patch(node, {"spec": {"unschedulable": True}}))
+        self._stopped.add(role)
         self._kill(self._originals(role))
 
     def start_role(self, role: str) -> None:
         escaped = [pod for pod in self._originals(role) if pod["spec"].get("nodeName")]
-        self._uncordon()
+        self._let_start(role)
         if escaped:
             raise CannotStage(f"The {role} cannot be kept down, because its pods start on a cordoned node.")
         self.start()
@@ -123,9 +125,9 @@ class Pods(Implementation):
     def restart_role(self, role: str) -> None:
         if not self.has(role):
             super().restart_role(role)
-        if not self._cordoned:  # or a fault has stopped it, and its new pods wait
+        if role not in self._stopped:  # or a fault has stopped it, and its new pods wait
             self._kill(self._originals(role))
-        self._uncordon()
+        self._let_start(role)
         self.start()
 
     def doorway(self) -> Doorway:
@@ -242,7 +244,7 @@ class Pods(Implementation):
         self._await_gone(pods)
 
     def _signal(self, signal: str, pods: Sequence[Obj]) -> None:
-        for machine in (self._cluster.control_plane, self._cluster.worker):
+        for machine in self._cluster.machines:
             if uids := [pod["metadata"]["uid"] for pod in pods if pod["spec"].get("nodeName") == machine.name]:
                 machine.signal_containers(signal, uids)
 
@@ -267,6 +269,12 @@ class Pods(Implementation):
 
         wait_until(problem, self._timeout, "The implementation has not stopped")
 
+    def _let_start(self, role: str) -> None:
+        if others := sorted(self._stopped - {role}):
+            raise CannotStage(f"As pods, the {role} cannot start while the {others[0]} is kept down.")
+        self._uncordon()
+
     def _uncordon(self) -> None:
+        self._stopped.clear()
         while self._cordoned:
             self._api.patch(self._cordoned.pop(), {"spec": {"unschedulable": None}})

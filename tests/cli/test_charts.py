@@ -22,7 +22,7 @@ PODS = '[kind]\npods = [{ role = "scheduler", namespace = "a", labels = { app = 
 
 def write_chart(folder, *templates):
     (folder / "templates").mkdir(parents=True)
-    (folder / "Chart.yaml").write_text("{apiVersion: v2, name: acme, version: 1.0.0}")
+    (folder / "Chart.yaml").write_text("{apiVersion: v2, name: acme, version: 1.0.0, appVersion: '2.10'}")
     (folder / "templates/all.yaml").write_text("\n---\n".join(templates))
 
 
@@ -81,6 +81,28 @@ def test_a_bad_set_is_named(tmp_path, settings, cause):
     assert cause in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ('images = ["a:1", "acme:${SHA}"]', "images[2]: 'acme:${SHA}' is no image's name, since SHA is empty"),
+        ('helm = { chart = "./chrat", release = "r" }', "helm.chart: './chrat' names no folder or archive"),
+        ('wait = ["deployment/a"]', "wait[1]: should be NAMESPACE/KIND/NAME, where KIND is deployment, "),
+    ],
+)
+def test_a_bad_step_is_named_with_its_table(tmp_path, monkeypatch, step, cause):
+    monkeypatch.setenv("SHA", "")
+    (tmp_path / "t.toml").write_text(f"{HEAD}[[kind.install]]\n{step}")
+    with pytest.raises(BadInput) as raised:
+        load_target(str(tmp_path / "t.toml"), "kind")
+    assert f"t.toml: kind.install[1].{cause}" in str(raised.value)
+
+
+def test_a_command_may_yet_write_the_chart(tmp_path):
+    steps = '{ command = ["make"] }, { helm = { chart = "./built.tgz", release = "r" } }'
+    (tmp_path / "t.toml").write_text(f"kind.install = [{steps}]\n{HEAD}")
+    assert load_target(str(tmp_path / "t.toml"), "kind").deployment.install[1].helm.chart == "./built.tgz"
+
+
 @needs_helm
 def test_init_writes_the_roles_images_and_waits_of_a_chart_and_a_job_that_builds_them(quick_cli, tmp_path):
     kubelet = [{"name": "k", "hostPath": {"path": "/var/lib/kubelet/device-plugins"}}]
@@ -100,7 +122,7 @@ def test_init_writes_the_roles_images_and_waits_of_a_chart_and_a_job_that_builds
     done = quick_cli("init", "--name=acme", "--dialect=share:hami", "--chart=deploy/chart")
     assert done.returncode == 0, done.stderr
     written = tomllib.loads((tmp_path / "gpuconform.toml").read_text())
-    assert (written["scheduler-name"], "process" in written) == ("a1", False)
+    assert (written["scheduler-name"], written["version"], "process" in written) == ("a1", "2.10", False)
     assert sorted(written["kind"]["pods"], key=lambda each: each["role"]) == [
         {"role": "device-plugin", "namespace": "nodes", "labels": {"app": "acme-agent"}},
         {"role": "scheduler", "namespace": "acme", "labels": {"app": "acme-main"}},

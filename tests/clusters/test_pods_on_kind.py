@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.images import account_for, prefer_loaded_images
+from gpuconform_clusters.images import account_for, of_an_earlier_build, prefer_loaded_images
 from gpuconform_fixtures.real.plugin_pod import for_node
 
 DIGESTS = {
@@ -16,8 +16,12 @@ DIGESTS = {
 }
 
 
-def running(image, image_id="sha256:some"):
-    return {"status": {"containerStatuses": [{"name": "main", "image": image, "imageID": image_id}]}}
+def running(image, image_id="sha256:some", name="pod", **metadata):
+    return {
+        "metadata": {"namespace": "acme", "name": name, "uid": name, **metadata},
+        "spec": {"containers": [{"name": "main", "image": image}]},
+        "status": {"phase": "Running", "containerStatuses": [{"name": "main", "image": image, "imageID": image_id}]},
+    }
 
 
 def notes(loaded, pod, *others):
@@ -44,6 +48,22 @@ def test_a_loaded_image_has_to_run_somewhere():
         notes(["helper"], role)
     assert notes(["helper"], role, running("registry.example/library/helper:latest"))[0].endswith("did not load.")
     assert notes([], role)[0].endswith("did not load.")
+
+
+def test_a_pod_of_no_role_is_named_if_it_runs_any_tag_of_a_loaded_image():
+    new, published = (f"registry.example/acme/scheduler:{tag}" for tag in ("abc", "v1"))
+    others = running(new, name="hook"), running(published, name="old"), running("etcd:3", name="etcd")
+    assert notes([new], running(new), *others)[1:] == [
+        f"Pod acme/hook's container main runs {new} (sha256:some), which the kit loaded.",
+        f"Pod acme/old's container main runs {published} (sha256:some), which the kit did not load.",
+    ]
+
+
+def test_only_an_owned_pod_that_names_a_loaded_image_is_of_an_earlier_build():
+    image, owned = "registry.example/acme/scheduler:abc", {"ownerReferences": [{}]}
+    old = running(image, "sha256:id-of-old", **owned)
+    rest = running(image, "sha256:id-of-new", **owned), running(image, "sha256:id-of-old"), running("etcd:3", **owned)
+    assert list(of_an_earlier_build([image], DIGESTS, [old, *rest])) == [old]
 
 
 def test_only_the_policy_always_is_changed():

@@ -60,7 +60,8 @@ def _of_target(target: Target, options: Options) -> Iterator[Finding]:
         is_variable = "environment variable" in problem
         yield Finding(
             "variables" if is_variable else "files",
-            target.file.with_advice(problem) + ". Export it, or put its value in place of ${...}" * is_variable,
+            target.file.explained(problem, options.cluster)
+            + ". Export it, or put its value in place of ${...}" * is_variable,
             True,
         )
     if not problems:

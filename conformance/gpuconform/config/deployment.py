@@ -2,23 +2,34 @@
 
 import contextlib
 import functools
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from gpuconform.config.files import Model
 from gpuconform_clusters import placeholders
 from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
 from gpuconform_clusters.errors import BadInput, StartError
+from gpuconform_clusters.images import IMAGE_NAME
 from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.sources import read_manifests
 
 LabelText = Annotated[str, Field(pattern=r"^[A-Za-z0-9._/-]*$")]
-Workload = Annotated[str, Field(pattern=r"^[a-z0-9-]+/(deployment|daemonset|statefulset|job)/[a-z0-9.-]+$")]
+_WORKLOAD = r"^[a-z0-9-]+/(deployment|daemonset|statefulset|job)/[a-z0-9.-]+$"
 _LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
+
+
+def _workload(text: str) -> str:
+    if not re.fullmatch(_WORKLOAD, text):
+        raise ValueError("should be NAMESPACE/KIND/NAME, where KIND is deployment, daemonset, statefulset or job")
+    return text
+
+
+Workload = Annotated[str, AfterValidator(_workload), Field(json_schema_extra={"pattern": _WORKLOAD})]
 
 
 class Process(Model):
@@ -93,9 +104,12 @@ class Step(Model):
     def problems(self, folder: Path) -> Iterator[str]:
         for n, text in enumerate(self.manifests, 1):
             yield from _problem(f"manifests[{n}]", _check_manifests, text, folder)
-        texts = [("command", part) for part in self.command] + [("images", image) for image in self.images]
+        for n, text in enumerate(self.images, 1):
+            yield from _problem(f"images[{n}]", _check_image, text, folder)
+        texts = [("command", part) for part in self.command]
         if self.helm:
-            texts += [("helm.chart", self.helm.chart), ("helm.version", self.helm.version or "")]
+            texts.append(("helm.version", self.helm.version or ""))
+            yield from _problem("helm.chart", _check_chart, self.helm.chart, folder)
             for n, text in enumerate(self.helm.values, 1):
                 yield from _problem(f"helm.values[{n}]", _check_values, text, folder)
             try:
@@ -180,8 +194,26 @@ def _problem(key: str, check: Callable[[str, Path], object], text: str, folder: 
 def _names_missing_file(step: Step, folder: Path) -> bool:
     with contextlib.suppress(BadInput):
         texts = step.helm.values if step.helm else step.manifests
-        return not all((folder / placeholders.check(text, folder)).exists() for text in texts)
+        lacks_chart = step.helm is not None and _is_missing_chart(step.helm.chart, folder)
+        return lacks_chart or not all((folder / placeholders.check(text, folder)).exists() for text in texts)
     return False
+
+
+def _is_missing_chart(text: str, folder: Path) -> bool:
+    """Any other name may be that of a repository's chart."""
+    chart = placeholders.check(text, folder)
+    return chart.startswith(("./", "../", "/")) and not os.path.exists(folder / chart)  # noqa: PTH110, never raises
+
+
+def _check_chart(text: str, folder: Path) -> None:
+    if _is_missing_chart(text, folder):
+        raise BadInput(f"{text[:200]!r} names no folder or archive")
+
+
+def _check_image(text: str, folder: Path) -> None:
+    if not IMAGE_NAME.fullmatch(placeholders.check(text, folder)):
+        empty = [name for name in placeholders.variables_in(text) if not os.environ[name]]
+        raise BadInput(f"{text[:200]!r} is no image's name" + "".join(f", since {name} is empty" for name in empty[:1]))
 
 
 def _check_values(text: str, folder: Path) -> None:

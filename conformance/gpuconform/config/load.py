@@ -52,7 +52,7 @@ def read_target(
         _role_problems(file, areas),
         _waiver_problems(file, areas, own_ids),
         _patch_problems(file),
-        () if cluster == "existing" else map(file.with_advice, checks(deployment, path.parent)),
+        () if cluster == "existing" else (file.explained(each, cluster) for each in checks(deployment, path.parent)),
     )
     if problems := dict.fromkeys(itertools.islice(found, 20)):
         raise BadInput("\n".join(f"{path}: {problem}" for problem in problems))

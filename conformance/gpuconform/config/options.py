@@ -149,4 +149,5 @@ class Options:
     def heading(self, name: str, workers: int) -> str:
         source = "" if self.target == name else f" ({self.target})"
         cluster = "cluster of `up`" if self.attach else f"{self.cluster} cluster"
-        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s)."
+        wait = " Setting it up takes a minute or more." * (self.cluster == "kind" and not self.attach)
+        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s).{wait}"

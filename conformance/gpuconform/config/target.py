@@ -68,10 +68,12 @@ class TargetFile(Deployment):
     timing: Timing = Timing()
     expected_failures: dict[str, str] = Field(default={}, description="ID, ID@ID, ID/CASE or ID:crash, and why.")
 
-    def with_advice(self, problem: str) -> str:
-        """For one that ends by saying that a variable is not set."""
+    def explained(self, problem: str, cluster: str) -> str:
+        """A problem of that cluster's deployment, with the table that it is in, and what to put into a variable."""
+        own: Deployment | None = getattr(self, cluster)
+        table = f"{cluster}." if own and problem.partition("[")[0] in own.model_fields_set else ""
         advice = (text for name, text in self.variables.items() if problem.endswith(f" variable {name} is not set"))
-        return problem + "".join(f". Set it to {text}" for text in advice)
+        return table + problem + "".join(f". Set it to {text}" for text in advice)
 
 
 @functools.cache

@@ -56,6 +56,8 @@ def install(target: Target, cluster: Cluster, needs: ClusterNeeds, run: str) -> 
         with explaining(cluster) if pods else contextlib.nullcontext():
             _carry_out_steps(target, cluster, placeholders)
         install_missing_crds(cluster.api, needs.crds, {RUN_LABEL: run}, timeout)
+    if pods and isinstance(cluster, KindCluster) and cluster.is_reused:
+        _replace_earlier_builds(target, cluster, pods, _loaded_images(target, placeholders))
     if pods and selections:
         pods.remove(outdated)
         return pods
@@ -82,6 +84,20 @@ def account_for_images(target: Target, cluster: Cluster, implementation: Impleme
         loaded = _loaded_images(target, _placeholders(target, cluster))
         roles = {role: implementation.of(role) for role in sorted(target.deployment.roles)}
         cluster.notes += images.account_for(loaded, cluster.worker.images(), roles, list(cluster.api.items(POD)))
+
+
+def _replace_earlier_builds(target: Target, cluster: KindCluster, pods: Pods, loaded: Sequence[str]) -> None:
+    """Also those of no role, such as a webhook's."""
+    if old := list(images.of_an_earlier_build(loaded, cluster.worker.images(), cluster.api.items(POD))):
+        pods.remove(old)
+        with explaining(cluster):
+            _await(cluster, [each for step in target.deployment.install for each in step.wait])
+
+
+def _await(cluster: Cluster, workloads: Sequence[str]) -> None:
+    for each in workloads:
+        problem = functools.partial(workload_problem, cluster.api, each)
+        wait_until(problem, cluster.settings.install_timeout, f"{each} is not ready")
 
 
 def _loaded_images(target: Target, placeholders: Placeholders) -> list[str]:
@@ -118,7 +134,7 @@ def _carry_out_steps(target: Target, cluster: Cluster, placeholders: Placeholder
 
 
 def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholders, routes: Routes | None) -> None:
-    timeout, fill = cluster.settings.install_timeout, functools.partial(placeholders.expand, in_file=True)
+    fill = functools.partial(placeholders.expand, in_file=True)
     try:
         read = [read_manifests(placeholders.folder / placeholders.expand(text), fill) for text in step.manifests]
         cluster.notes += [note for each in read for note in each.notes]
@@ -133,8 +149,8 @@ def _carry_out(step: Step, what: str, cluster: Cluster, placeholders: Placeholde
         raise StartError(f"{what}: {error}") from None
     if routes and (step.helm or step.command):
         routes.adapt_installed()
-    for workload in step.wait if cluster.has_controllers else ():
-        wait_until(functools.partial(workload_problem, cluster.api, workload), timeout, f"{workload} is not ready")
+    if cluster.has_controllers:
+        _await(cluster, step.wait)
 
 
 def _install_chart(helm: Helm, what: str, cluster: Cluster, placeholders: Placeholders) -> None:

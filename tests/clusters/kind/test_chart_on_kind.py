@@ -8,6 +8,7 @@ from gpuconform.engine.installation import account_for_images, install
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform.engine.targets import load_target
 from gpuconform_clusters.errors import StartError
+from gpuconform_clusters.kinds import POD
 
 pytestmark = pytest.mark.kind
 IMAGE = "localhost/gpuconform-reference:dev"
@@ -71,5 +72,24 @@ def test_a_stuck_install_says_why_and_the_next_runs_the_loaded_image(kind, tmp_p
     pods = install(target, kind, ClusterNeeds(), "run")
     pods.start()
     account_for_images(target, kind, pods)
-    assert kind.notes[-1].startswith(f"The scheduler's container main runs {IMAGE} (")
-    assert kind.notes[-1].endswith("which the kit loaded.")
+    (note,) = (each for each in kind.notes if each.startswith(f"The scheduler's container main runs {IMAGE} ("))
+    assert note.endswith("which the kit loaded.")
+
+
+def test_on_a_kept_cluster_a_pod_of_no_role_gets_the_new_build_and_is_otherwise_left_alone(kind, tmp_path, monkeypatch):
+    image = "localhost/hook:dev"
+    deployment = CHART.partition("---")[2].replace("{{ .Values.image }}", image).replace("acme", "hook")
+    (tmp_path / "hook.yaml").write_text(deployment)
+    steps = f'{{ images = ["{image}"] }}, {{ manifests = ["hook.yaml"] }}, {{ wait = ["default/deployment/hook"] }}'
+    (tmp_path / "t.toml").write_text(f"install = [{steps}]{TARGET.partition('pods = ')[0]}")
+    monkeypatch.setattr(kind, "is_reused", True)
+
+    def pod_after(build):
+        kind.engine.run("build", f"--tag={image}", "-", what="", data=f"FROM {IMAGE}\nENV BUILD={build}".encode())
+        install(load_target(str(tmp_path / "t.toml"), "kind"), kind, ClusterNeeds(), "run")
+        (pod,) = kind.api.items(POD, "default", labelSelector="app=hook")
+        return pod["metadata"]["uid"], pod["status"]["containerStatuses"][0]["imageID"]
+
+    first = pod_after(1)
+    assert pod_after(1) == first
+    assert pod_after(2)[1] != first[1]

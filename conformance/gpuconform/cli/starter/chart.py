@@ -7,10 +7,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import yaml
+
 from gpuconform_clusters.binaries import DEFAULT_VERSION
 from gpuconform_clusters.children import Workspace
 from gpuconform_clusters.documents import parse_objects
 from gpuconform_clusters.errors import BadInput, StartError
+from gpuconform_clusters.images import IMAGE_NAME
 from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.steps import need_helm
@@ -21,7 +24,6 @@ _RENDER_SECONDS = 120
 _KINDS = [each.kind for each in WORKLOADS.values()]
 _WORDS_OF_ROLES = {"scheduler": {"scheduler", "binder", "extender"}, "controller": {"controller", "controllers"}}
 _WORDS_OF_NO_ROLE = {"admission", "webhook", "operator"}
-_IMAGE = re.compile(r"[a-z0-9][\w./:@-]*")
 _SCHEDULER_NAME = re.compile(r"""(?:schedulerName\W{1,4}|--scheduler-name=)([a-z0-9]([a-z0-9.-]*[a-z0-9])?)""")
 
 
@@ -46,6 +48,7 @@ class Chart:
     release: str
     workloads: list[Workload]
     scheduler_name: str
+    version: str
 
     @property
     def with_roles(self) -> list[Workload]:
@@ -72,7 +75,8 @@ def read_chart(chart: Path, folder: Path, release: str, roles: Collection[str]) 
         raise BadInput(f"--chart: {chart} is no folder with a Chart.yaml")
     if re.search(r"[{}]", path):
         raise BadInput(f"--chart: {path} has a brace, which a target file would take for a placeholder")
-    text = _rendered(chart, release)
+    flags = f"--namespace={release}", f"--kube-version={DEFAULT_VERSION}"
+    text = _helm("template", *flags, "--", release, str(chart.absolute()))
     try:
         found = (obj for obj in parse_objects(text, chart) if obj["kind"] in _KINDS and not _is_test(obj))
         workloads = [_workload(obj, release, roles) for obj in found]
@@ -81,18 +85,20 @@ def read_chart(chart: Path, folder: Path, release: str, roles: Collection[str]) 
     if not workloads:
         raise BadInput(f"--chart: with its own values, {chart} renders no {', '.join(_KINDS)}")
     names = (match[1] for match in _SCHEDULER_NAME.finditer(text) if match[1] != "default-scheduler")
-    return Chart(path if path.startswith(".") else f"./{path}", release, workloads, next(names, ""))
+    about = yaml.load(_helm("show", "chart", "--", str(chart.absolute())), yaml.BaseLoader)
+    version = about.get("appVersion") or about["version"]
+    return Chart(path if path.startswith(".") else f"./{path}", release, workloads, next(names, ""), version[:200])
 
 
 def dockerfile_of(image: str, folder: Path) -> str:
-    """The one that is named after the image's program, such as `scheduler/Dockerfile` for `vc-scheduler`."""
+    """The one that is named after the image's program, such as `scheduler/Dockerfile` for `vc-scheduler`, or none."""
     words = _words(_program(image))
 
     def fit(path: PurePosixPath) -> tuple[int, int]:
         own = _words(path.name if path.name != "Dockerfile" else path.parent.name) - {"dockerfile", "docker"}
         return len(own) if own <= words else -1, -len(path.parts)
 
-    return str(max((each for each in _dockerfiles(folder) if fit(each)[0] >= 0), key=fit, default="Dockerfile"))
+    return str(max((each for each in _dockerfiles(folder) if fit(each)[0] >= 0), key=fit, default=""))
 
 
 def _dockerfiles(folder: Path) -> Iterator[PurePosixPath]:
@@ -102,13 +108,11 @@ def _dockerfiles(folder: Path) -> Iterator[PurePosixPath]:
         yield from (PurePosixPath(each) for each in paths if re.fullmatch(r"\w[\w./-]*", each, re.ASCII))
 
 
-def _rendered(chart: Path, release: str) -> str:
+def _helm(*arguments: str) -> str:
     try:
-        flags = f"--namespace={release}", f"--kube-version={DEFAULT_VERSION}"
         with contextlib.closing(Workspace(None)) as workspace:
-            command = [need_helm(), "template", *flags, "--", release, str(chart.absolute())]
-            env = {**os.environ, "KUBECONFIG": str(workspace.folder / "none")}
-            return run_tool(workspace, command, what="`helm template`", timeout=_RENDER_SECONDS, env=env).decode()
+            env, what = {**os.environ, "KUBECONFIG": str(workspace.folder / "none")}, f"`helm {arguments[0]}`"
+            return run_tool(workspace, [need_helm(), *arguments], what=what, timeout=_RENDER_SECONDS, env=env).decode()
     except (StartError, UnicodeDecodeError) as error:
         raise BadInput(f"--chart: {error}") from None
 
@@ -120,7 +124,7 @@ def _is_test(obj: Obj) -> bool:
 def _workload(obj: Obj, release: str, roles: Collection[str]) -> Workload:
     metadata, pod = obj["metadata"], obj["spec"]["template"]["spec"]
     images = [each["image"] for each in (*(pod.get("initContainers") or ()), *pod["containers"])]
-    if odd := next((each for each in images if not _IMAGE.fullmatch(each)), None):
+    if odd := next((each for each in images if not IMAGE_NAME.fullmatch(each)), None):
         raise BadInput(
             f"--chart: {obj['kind']} {metadata['name']} has the image {odd[:80]!r}, which is no image's name"
         )
