@@ -23,7 +23,7 @@ def of_an_earlier_build(loaded: Sequence[str], digests: Mapping[str, str], pods:
     ours = _digests_of(loaded, digests)
     for pod in pods:
         named = {each["name"] for each in containers_of(pod) if each["image"] in loaded}
-        is_old = any(each["name"] in named and digests.get(each["imageID"]) not in ours for each in _started([pod]))
+        is_old = any(each["name"] in named and _digest(each, digests) not in ours for each in _started([pod]))
         if is_old and pod["metadata"].get("ownerReferences") and pod["status"]["phase"] == "Running":
             yield pod
 
@@ -38,7 +38,7 @@ def account_for(
     ours = _digests_of(loaded, digests)
 
     def is_loaded(status: Obj) -> bool:
-        return any(digests.get(status[key]) in ours for key in ("image", "imageID"))
+        return _digest(status, digests) in ours or digests.get(status["image"]) in ours
 
     def meant(status: Obj) -> str:
         return next((each for each in loaded if _is_named(_repository(status["image"]), _repository(each), "")), "")
@@ -62,6 +62,11 @@ def account_for(
             whose = f"Pod {pod['metadata']['namespace']}/{pod['metadata']['name']}"
             notes += [note(whose, status) for status in _started([pod]) if is_loaded(status) or meant(status)]
     return list(dict.fromkeys(notes))
+
+
+def _digest(status: Obj, digests: Mapping[str, str]) -> str:
+    """A container's `imageID` is the id of the image's configuration, or some repository with the digest."""
+    return digests.get(status["imageID"]) or status["imageID"].partition("@")[2]
 
 
 def _digests_of(loaded: Sequence[str], digests: Mapping[str, str]) -> set[str]:

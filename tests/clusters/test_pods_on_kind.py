@@ -63,7 +63,9 @@ def test_only_an_owned_pod_that_names_a_loaded_image_is_of_an_earlier_build():
     image, owned = "registry.example/acme/scheduler:abc", {"ownerReferences": [{}]}
     old = running(image, "sha256:id-of-old", **owned)
     rest = running(image, "sha256:id-of-new", **owned), running(image, "sha256:id-of-old"), running("etcd:3", **owned)
-    assert list(of_an_earlier_build([image], DIGESTS, [old, *rest])) == [old]
+    assert list(of_an_earlier_build([image], DIGESTS, [old, *rest, running(image, "import@sha256:new", **owned)])) == [
+        old
+    ]
 
 
 def test_only_the_policy_always_is_changed():
