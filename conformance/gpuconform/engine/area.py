@@ -60,11 +60,15 @@ class Area(AreaRules):
         return ()
 
     def lanes(self, view: View) -> Iterable[LaneState]:
-        """Lanes of its own in the timeline. It is asked after each change of an object."""
+        """Lanes of its own in the timeline. It is asked after each change of an object, and each note that is shown."""
         return ()
 
     def device_lanes(self, view: View, node: Obj) -> Iterable[LaneState]:
         """A lane under a node for each of its GPUs. It is asked after each change of the node or of a pod on it."""
+        return ()
+
+    def node_details(self, view: View, node: Obj) -> Iterable[str]:
+        """Words for the label of a node's lane, such as where it stands."""
         return ()
 
     def pod_details(self, view: View, pod: Obj) -> Iterable[str]:

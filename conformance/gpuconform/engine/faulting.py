@@ -76,14 +76,14 @@ class Faulting(Waiting):
         earlier = policies.denials()
         with (
             self.refusals.refuse(obj, *verbs),
-            self._on(describe(obj, verbs), lambda: policies.denials() - earlier, pause=0.3) as fault,
+            self.injected(describe(obj, verbs), lambda: policies.denials() - earlier, pause=0.3) as fault,
         ):
             yield fault
 
     @contextlib.contextmanager
     def failing(self, rule: Rule, what: str) -> Iterator[Fault]:
         """Applies a rule of the fault proxy."""
-        with self.proxy.applying(rule), self._on(what, lambda: len(rule.hits)) as fault:
+        with self.proxy.applying(rule), self.injected(what, lambda: len(rule.hits)) as fault:
             yield fault
 
     @contextlib.contextmanager
@@ -92,7 +92,7 @@ class Faulting(Waiting):
         what, watches = f"delay what {process} hears of {resource}", self.proxy.is_watched(resource, process=process)
         with (
             self.proxy.delayed_watches(resource, process) as hold,
-            self._on(what, lambda: hold.hits) if watches else contextlib.nullcontext(),
+            self.injected(what, lambda: hold.hits) if watches else contextlib.nullcontext(),
         ):
             yield
 
@@ -100,7 +100,7 @@ class Faulting(Waiting):
     def breaking(self, resource: str) -> Iterator[Fault]:
         """Watches of a resource end, and what happens to it in the block shows only in a new list."""
         what = f"break the watches of {resource}"
-        with self.proxy.broken_watches(resource) as hold, self._on(what, lambda: hold.hits) as fault:
+        with self.proxy.broken_watches(resource) as hold, self.injected(what, lambda: hold.hits) as fault:
             yield fault
 
     @property
@@ -141,7 +141,8 @@ class Faulting(Waiting):
         self._probe_latency = None  # the next probe may take as long as a first one
 
     @contextlib.contextmanager
-    def _on(self, what: str, count: Callable[[], int], *, pause: float = 0) -> Iterator[Fault]:
+    def injected(self, what: str, count: Callable[[], int], *, pause: float = 0) -> Iterator[Fault]:
+        """For a fault that is on during the block. `count` tells how often it has been run into."""
         self.faults.append(fault := Fault(self, next(self._numbers), what, count, pause))
         with self.blocking_probes():
             yield fault

@@ -76,7 +76,7 @@ class Harness(contextlib.ExitStack):
         self.callback(self.implementation.close)
         self.further_kinds = [self._served(each) for each in self.target.file.records]
         self.callback(self.cluster.run_controllers, ())
-        self._run_controllers(())
+        self._run_only(())
         self.implementation.start()
         self.callback(self._context.recorder.stop)
         self.callback(self._remove_the_last_probes)
@@ -97,7 +97,7 @@ class Harness(contextlib.ExitStack):
         """Gives the next scenario an implementation that no earlier one has left in a bad state."""
         self.prepared_at = time.monotonic()
         clusters.refuse_foreign_pods(self.target, self.cluster, self.needs)
-        self._run_controllers(controllers)
+        self._run_only(controllers)
         if proxied != self.is_proxied:
             self.implementation.use_proxy(self.proxy.endpoint if proxied else None)
             self.is_proxied, self._needs_restart = proxied, True
@@ -132,7 +132,11 @@ class Harness(contextlib.ExitStack):
         with contextlib.suppress(ApiError, KitError):
             self.remove_what_is_left_standing()
 
-    def _run_controllers(self, further: Collection[str]) -> None:
+    def run_controllers(self, further: Collection[str]) -> None:
+        """Until the scenario ends."""
+        self._run_only({*self.cluster.controllers, *further})
+
+    def _run_only(self, further: Collection[str]) -> None:
         self.cluster.run_controllers({*self.target.file.cluster.controllers, *self.needs.controllers, *further})
 
     def require_restart(self, role: str = "") -> None:

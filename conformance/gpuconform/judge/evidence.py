@@ -114,6 +114,7 @@ def _facts(obj: Obj, status_fields: Sequence[str]) -> dict[str, Any]:
         **annotations_of(obj),
         **{key: status.get(key) for key in status_fields},
         **{f"allocatable {key}": value for key, value in status.get("allocatable", {}).items() if key not in _ORDINARY},
+        "claim": spec.get("claimRef", {}).get("name"),
         "cordoned": spec.get("unschedulable"),
         "taints": [taint["key"] for taint in spec.get("taints", ())],
         "gates": [gate["name"] for gate in spec.get("schedulingGates", ())],

@@ -13,7 +13,7 @@ from typing import Any
 from gpuconform.judge.area import AreaRules
 from gpuconform.judge.conditions import Condition
 from gpuconform.judge.view import View
-from gpuconform_clusters.kinds import EVENT, POD, Obj
+from gpuconform_clusters.kinds import EVENT, POD, VOLUME, VOLUME_CLAIM, Obj
 from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.objects import annotations_of, is_probe, labels_of, name_of, namespace_of, node_of, uid_of
 from gpuconform_fixtures.state import Change
@@ -116,7 +116,7 @@ class Exercise:
         key = (change.kind, namespace_of(new), name_of(new))
         is_the_kits = key in self._unseen_writes
         self._unseen_writes.discard(key)
-        if is_probe(new) or change.kind == EVENT.key:
+        if is_probe(new) or change.kind in (EVENT.key, VOLUME.key, VOLUME_CLAIM.key):  # a controller writes volumes too
             return False
         if change.kind != POD.key or not old:
             return not is_the_kits

@@ -93,7 +93,9 @@ class Replay:
             lane = self._lane("fault", entry["fault"], label="fault")
             if "action" in entry:
                 lane.become(at, "fault" if entry["action"] == "on" else "", entry["fault"])
-        if text := describe(self._view, installed_areas()):
+        if (text := describe(self._view, installed_areas())) or (change and lane):
+            self._update("area", "", [each for area in self._areas for each in area.lanes(self._view)], at)
+        if text:
             self.events.append(Event(entry["seq"], at, text))
             (lane or self._lane_of_note(entry)).events.append(self.events[-1])
 
@@ -121,6 +123,7 @@ class Replay:
         if change.kind == NODE.key:
             lane = self._lane("node", name_of(obj), label=f"node {name_of(obj)}")
             lane.node = name_of(obj)
+            lane.asks = ", ".join(words for area in self._areas for words in area.node_details(self._view, obj))
         else:
             kind, word = ("pod", "pod") if change.kind == POD.key else ("other", obj.get("kind", change.kind))
             lane = self._lane(kind, uid_of(obj), name_of(obj), f"{word} {name_of(obj)}")
@@ -129,7 +132,6 @@ class Replay:
             lane.become(at, *(() if change.deleted else self._pod(obj) if kind == "pod" else _other(obj)))
         if ("node", lane.node) in self.lanes:
             self._measure(lane.node, at)
-        self._update("area", "", [each for area in self._areas for each in area.lanes(self._view)], at)
         return lane
 
     def _asks(self, pod: Obj) -> str:

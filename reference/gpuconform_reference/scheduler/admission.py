@@ -5,10 +5,13 @@
 - If it fits once terminating pods, and perhaps victims, have gone, the victims are evicted and the room is held.
 - Otherwise the transaction is discarded, and nobody is bound or evicted.
 
-Members beyond a minimum follow one by one, each in a transaction of its own.
+Members beyond a minimum follow one by one, or subgroup by subgroup, each in a transaction of its own.
 """
 
-from gpuconform_reference.scheduler import fitting, queues, victims
+from collections.abc import Callable
+from functools import partial
+
+from gpuconform_reference.scheduler import fitting, parts, queues, topology, victims
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
 from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.objects import Pod
@@ -20,11 +23,12 @@ REFUSALS_BORNE, BACKOFF_AFTER_REFUSAL = 1.0, 0.5
 
 def admit(cluster: Cluster, gang: Gang) -> GangState:
     """Place what can be placed of a gang that has pending members."""
-    pending, placed, quorum = cluster.pending(gang), len(cluster.placed(gang)), cluster.quorum(gang)
+    pending, staying = cluster.pending(gang), [each.pod for each in cluster.placed(gang)]
+    placed, quorum = len(staying), cluster.quorum(gang)
     exact = cluster.settings.gangs.exact and not pending[0].plain
     if obstacle := _obstacle(cluster, gang, exact=exact):
         return obstacle
-    if placed + len(pending) < quorum and not (exact and placed):
+    if (placed + len(pending) < quorum and not (exact and placed)) or parts.lacking(cluster, gang, staying + pending):
         return GangState.INCOMPLETE
     if exact and placed >= quorum:
         return GangState.FULL
@@ -32,15 +36,16 @@ def admit(cluster: Cluster, gang: Gang) -> GangState:
         return GangState.TIMED_OUT
     if _stands_back(cluster, gang):
         return GangState.REFUSED
-    missing = 0 if exact and placed else max(quorum - placed, 0)
+    missing = 0 if exact and placed else max(quorum - placed, parts.lacking(cluster, gang, staying))
     # Large pods are the hardest to fit, so they go first, unless there is a choice of leaving them out.
     pending.sort(key=_size, reverse=len(pending) == missing)
     state = GangState.REFILLED if gang.memory.admitted else GangState.ADMITTED
     if missing:
         state = _attempt(cluster, gang, pending, missing)
     if state.is_placed:
-        for pod in cluster.pending(gang)[: quorum - placed - missing if exact else None]:
-            outcome = _attempt(cluster, gang, [pod], 1)
+        surplus = cluster.pending(gang)[: quorum - placed - missing if exact else None]
+        for pods, needed in parts.surplus(cluster, gang, surplus):
+            outcome = _attempt(cluster, gang, pods, needed)
             state = state if outcome.is_placed else outcome
     return state
 
@@ -85,16 +90,63 @@ def _size(pod: Pod) -> tuple[list[int], int, int]:
 
 def _attempt(cluster: Cluster, gang: Gang, pods: list[Pod], needed: int) -> GangState:
     """One transaction, which places `needed` of these pods or changes nothing."""
-    transaction = Transaction(cluster)
-    unplaced = _allocate(cluster, transaction, pods, needed)
-    _make_room(cluster, transaction, unplaced, needed)
-    if len(transaction.assignments) < needed:
-        transaction.discard()
+    domains = topology.domains(cluster, parts.spec_of(cluster, gang).tier, cluster.placed(gang))
+    if not (transaction := _in_one(domains, pods, partial(_place_parts, cluster, gang, needed))):
         return GangState.NO_ROOM
     transaction.commit()
     if any(victim.queue != cluster.queue_of(pods[0]) for victim in transaction.victims):
         gang.remember(reclaiming=True)
-    return GangState.HOLDING if transaction.must_wait else GangState.ADMITTED
+    if transaction.must_wait:
+        return GangState.HOLDING
+    return GangState.PROVISIONING if transaction.volumes else GangState.ADMITTED
+
+
+def _in_one(
+    domains: list[topology.Nodes], pods: list[Pod], place: Callable[[list[Pod]], Transaction | None]
+) -> Transaction | None:
+    """In the first domain whose room is free, or else in the one that costs the fewest victims."""
+    costs = {}
+    for nodes in domains:
+        if trial := place(topology.confined(pods, nodes)):
+            if not trial.must_wait or len(domains) == 1:
+                return trial
+            costs[nodes] = len(trial.victims)
+            trial.discard()
+    return place(topology.confined(pods, min(costs, key=costs.__getitem__))) if costs else None
+
+
+def _place_parts(cluster: Cluster, gang: Gang, needed: int, pods: list[Pod]) -> Transaction | None:
+    """The minimum of each role, then whole subgroups, and only then whichever pods make up the number."""
+    transaction, spec = Transaction(cluster), parts.spec_of(cluster, gang)
+    staying = [each.pod for each in cluster.placed(gang)]
+    roles, short = parts.short_roles(cluster, gang, staying), parts.short_policies(cluster, gang, staying)
+    has_roles = all(_take(cluster, transaction, [p for p in pods if p.role == role], n) for role, n in roles.items())
+    for each in parts.subgroups(cluster, gang, pods) if has_roles else ():
+        if (short[each.policy] > 0 and each.lacking) or len(transaction.assignments) < needed:
+            domains = topology.domains(cluster, each.policy.tier, each.placed)
+            if whole := _in_one(domains, each.pending, partial(_place_together, cluster, each.lacking or 1)):
+                transaction.absorb(whole)
+                short[each.policy] -= bool(each.lacking)
+    taken = {each.pod.uid for each in transaction.assignments}
+    others = [pod for pod in pods if pod.uid not in taken and not parts.key_of(spec, pod)]
+    if has_roles and not +short and _take(cluster, transaction, others, max(needed - len(taken), 0)):
+        return transaction
+    transaction.discard()
+    return None
+
+
+def _place_together(cluster: Cluster, count: int, pods: list[Pod]) -> Transaction | None:
+    if _take(cluster, transaction := Transaction(cluster), pods, count):
+        return transaction
+    transaction.discard()
+    return None
+
+
+def _take(cluster: Cluster, transaction: Transaction, pods: list[Pod], count: int) -> bool:
+    """Whether so many more of these pods could be placed."""
+    needed = len(transaction.assignments) + count
+    _make_room(cluster, transaction, _allocate(cluster, transaction, pods, needed), needed)
+    return len(transaction.assignments) >= needed
 
 
 def _allocate(cluster: Cluster, transaction: Transaction, pods: list[Pod], needed: int) -> list[Pod]:

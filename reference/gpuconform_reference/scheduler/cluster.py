@@ -11,7 +11,8 @@ from gpuconform_reference.scheduler.ledger import Assignment, Ledger, Placement,
 from gpuconform_reference.scheduler.objects import DELETING, Node, Pod, PriorityClass
 from gpuconform_reference.scheduler.settings import Settings
 from gpuconform_reference.scheduler.snapshot import GangMemory, Memory, Snapshot
-from gpuconform_reference.scheduler.writes import Bind, Delete, Write
+from gpuconform_reference.scheduler.storage import Choice
+from gpuconform_reference.scheduler.writes import Bind, Delete, Patch, Write
 
 NO_QUEUE = ""
 """The queue of pods that belong to other schedulers."""
@@ -33,6 +34,7 @@ class Cluster:
         self.writes: list[Write] = []
         self.ledger = Ledger(map(self._with_health, snapshot.nodes))
         self.gangs: dict[str, Gang] = {}
+        self.has_quotas = any(each.limit or each.reserved for each in snapshot.queues.values())
         self.demand: defaultdict[str, resources.Amounts] = defaultdict(dict)
         """By queue: what its pods request, bound or not."""
 
@@ -40,6 +42,12 @@ class Cluster:
         self.refused = {write.pod.uid for write in snapshot.failed if isinstance(write, Bind)}
         survivors = {pod.uid for write in snapshot.failed if isinstance(write, Delete) for pod in write.pods}
         self.deleting = set(memory.deleting - survivors)
+        failed = {write.path for write in snapshot.failed if isinstance(write, Patch)}
+        self.sent_volumes = {
+            at: each for at, each in memory.volumes.items() if at not in failed and self._is_open(each)
+        }
+        for choice in self.sent_volumes.values():
+            self.ledger.assume(choice.claim, choice)
         for pod in snapshot.pods:
             if pod.ours or pod.node:
                 self._add_pod(pod, memory)
@@ -57,6 +65,12 @@ class Cluster:
         elif pod.uid in memory.assumed and pod.uid not in self.refused:
             self.ledger.put(pod.uid, self.assignment(pod, memory.assumed[pod.uid], Stage.ASSUMED))
 
+    def _is_open(self, choice: Choice) -> bool:
+        """Its write may yet land."""
+        claim = self.snapshot.claims.get(choice.claim)
+        written = self.snapshot.volumes.get(choice.volume) if choice.volume else claim
+        return bool(claim and written and written.version == choice.version)
+
     def _with_health(self, node: Node) -> Node:
         listed = self.snapshot.unhealthy.get(f"kube-system/{self.settings.shares.health_prefix}{node.name}", ())
         return node._replace(cards=tuple(c._replace(healthy=False) if c.id in listed else c for c in node.cards))
@@ -67,6 +81,7 @@ class Cluster:
             assumed={each.pod.uid: Placement(each.node, each.decision) for each in assumed},
             deleting=frozenset(pod.uid for pod in self.snapshot.pods if pod.uid in self.deleting),
             gangs={key: gang.memory for key, gang in self.gangs.items()},
+            volumes=self.sent_volumes,
         )
 
     def delete(self, pods: Sequence[Pod], reason: str, message: str) -> None:
@@ -79,7 +94,8 @@ class Cluster:
         self.writes.append(Delete(tuple(in_order), reason, message))
 
     def assignment(self, pod: Pod, placement: Placement, stage: Stage) -> Assignment:
-        return Assignment(pod, *placement, stage, self.queue_of(pod), self.class_of(pod).value, self.is_leaving(pod))
+        queue, priority = self.queue_of(pod), self.class_of(pod).value
+        return Assignment(pod, placement.node, placement.decision, stage, queue, priority, self.is_leaving(pod))
 
     def is_leaving(self, pod: Pod) -> bool:
         return pod.terminating or pod.uid in self.deleting

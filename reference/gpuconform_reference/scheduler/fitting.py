@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import chain
 
 from gpuconform_reference import affinity
+from gpuconform_reference.scheduler import queues, volumes
 from gpuconform_reference.scheduler.cards import model as cards
 from gpuconform_reference.scheduler.cluster import Cluster
 from gpuconform_reference.scheduler.ledger import Placement
@@ -12,6 +13,8 @@ from gpuconform_reference.scheduler.objects import Node, Pod
 
 def find(cluster: Cluster, pod: Pod, *, later: bool) -> Placement | None:
     """Room that is free now or, with `later`, once the terminating pods have gone. A nominated node comes first."""
+    if queues.obstacle(cluster, pod, later=later):
+        return None
     nominated = cluster.ledger.nodes.get(cluster.gangs[pod.gang].memory.nominations.get(pod.uid, pod.nominated))
     for info in chain([nominated] if nominated else [], cluster.ledger.search_order()):
         result = fit(cluster, pod, info.node, info.free_later if later else info.free_now)
@@ -34,7 +37,11 @@ def fit(cluster: Cluster, pod: Pod, node: Node, free: Callable[[str], int]) -> P
         return "the node affinity does not match"
     if taints := affinity.untolerated(node.taints, pod.tolerations):
         return f"the taint {taints[0]} is not tolerated"
+    if pod.within is not None and node.name not in pod.within:
+        return "the node is outside the gang's domain"
+    if isinstance(choices := volumes.choose(cluster, pod, node), str):
+        return choices
     if pod.ask and cluster.is_locked_by_another(node):
         return "the node is locked"
     decision = cards.place(pod.ask, node.cards, free) if pod.ask else ()
-    return "no healthy card has room" if decision is None else Placement(node.name, decision)
+    return "no healthy card has room" if decision is None else Placement(node.name, decision, choices)

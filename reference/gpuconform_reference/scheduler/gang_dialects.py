@@ -4,9 +4,21 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from gpuconform_reference.fields import Obj
+from gpuconform_reference.fields import Obj, dig, list_at
 
 DEFAULT_QUEUE = "default"
+
+
+class Policy(NamedTuple):
+    """Divides some of a gang's members into subgroups."""
+
+    name: str
+    selector: tuple[tuple[str, str], ...]
+    keys: tuple[str, ...]
+    """Members with the same values of these labels are one subgroup."""
+    size: int
+    needed: int
+    tier: int
 
 
 class Spec(NamedTuple):
@@ -16,6 +28,11 @@ class Spec(NamedTuple):
     timeout: float | None = None
     queue: str = DEFAULT_QUEUE
     priority_class: str = ""
+    roles: tuple[tuple[str, int], ...] = ()
+    """Each with its minimum."""
+    policies: tuple[Policy, ...] = ()
+    tier: int = 0
+    """The highest tier of the domain that all members have to be in. With 0, they may be anywhere."""
 
 
 class GangState(Enum):
@@ -29,6 +46,7 @@ class GangState(Enum):
     FULL = "the gang already has all of its members"
     NO_ROOM = "there is not enough room"
     HOLDING = "waiting for terminating pods to free their room"
+    PROVISIONING = "waiting for the gang's volumes to be bound"
     TIMED_OUT = "the wait for room timed out, and will be tried again"
     REFUSED = "its Bindings are being refused, and will be tried again"
     ADMITTED = "the gang is admitted"
@@ -44,6 +62,9 @@ class GangDialect:
     """The API path of the group objects, with `{}` where a namespace goes. Empty if the pods declare everything."""
 
     queues = ""
+    domains = ""
+    role_key = ""
+    """The annotation or label that names a member's role."""
 
     exact = False
     """pfnet's rules: surplus members wait, a replacement binds alone, and deleting one member deletes them all."""
@@ -69,6 +90,8 @@ class GangDialect:
 class Volcano(GangDialect):
     groups = "/apis/scheduling.volcano.sh/v1beta1/{}podgroups"
     queues = "/apis/scheduling.volcano.sh/v1beta1/queues"
+    domains = "/apis/topology.volcano.sh/v1alpha1/hypernodes"
+    role_key = "volcano.sh/task-spec"
 
     def membership(self, metadata: Obj) -> tuple[str, Spec | None]:
         return metadata.get("annotations", {}).get("scheduling.k8s.io/group-name", ""), None
@@ -78,6 +101,9 @@ class Volcano(GangDialect):
             quorum=max(number(group.get("minMember"), 1), 1),
             queue=str(group.get("queue") or DEFAULT_QUEUE),
             priority_class=str(group.get("priorityClassName") or ""),
+            roles=tuple((role, number(count, 0)) for role, count in (group.get("minTaskMember") or {}).items()),
+            policies=tuple(map(_policy, list_at(group, "subGroupPolicy"))),
+            tier=_tier(group),
         )
 
     def status(self, state: GangState, *, admitted: bool) -> Obj:
@@ -88,6 +114,22 @@ class Volcano(GangDialect):
             "phase": "Pending" if state in (GangState.INCOMPLETE, GangState.NO_QUEUE) else "Inqueue",
             "conditions": [{"type": "Unschedulable", "status": "True", "reason": reason, "message": state.value}],
         }
+
+
+def _policy(policy: Obj) -> Policy:
+    return Policy(
+        name=str(policy.get("name")),
+        selector=tuple((dig(policy, "labelSelector", "matchLabels") or {}).items()),
+        keys=tuple(policy.get("matchLabelKeys") or ()),
+        size=max(number(policy.get("subGroupSize"), 1), 1),
+        needed=number(policy.get("minSubGroups"), 0),
+        tier=_tier(policy),
+    )
+
+
+def _tier(spec: Obj) -> int:
+    topology = spec.get("networkTopology")
+    return number(topology.get("highestTierAllowed"), 1) if topology and topology.get("mode") != "soft" else 0
 
 
 class Coscheduling(GangDialect):
@@ -114,6 +156,7 @@ class Pfnet(GangDialect):
         GangState.FULL: ("Normal", "GangFullyScheduled"),
         GangState.NO_ROOM: ("Warning", "GangOtherPodGetsRejected"),
         GangState.HOLDING: ("Normal", "GangWaitForReady"),
+        GangState.PROVISIONING: ("Normal", "GangWaitForReady"),
         GangState.TIMED_OUT: ("Warning", "GangSchedulingTimedOut"),
         GangState.ADMITTED: ("Normal", "GangReady"),
         GangState.REFILLED: ("Normal", "FillingRunningGang"),

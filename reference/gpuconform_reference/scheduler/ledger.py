@@ -15,13 +15,14 @@ from gpuconform_reference import resources
 from gpuconform_reference.resources import Amounts
 from gpuconform_reference.scheduler.cards import model as cards
 from gpuconform_reference.scheduler.objects import Node, Pod
+from gpuconform_reference.scheduler.storage import Choice
 
 
 class Stage(Enum):
     PIPELINED = auto()
     """It waits for room that is being freed."""
     RESERVED = auto()
-    """It fits, but the rest of its gang does not yet."""
+    """It fits, but the rest of its gang does not yet, or a volume is not bound."""
     QUEUED = auto()
     """It is to be bound when no other handshake is open on its node."""
     ASSUMED = auto()
@@ -32,6 +33,7 @@ class Stage(Enum):
 class Placement(NamedTuple):
     node: str
     decision: cards.Decision
+    volumes: tuple[Choice, ...] = ()
 
 
 class Assignment(NamedTuple):
@@ -74,6 +76,8 @@ class Ledger:
         self.assignments: dict[str, Assignment] = {}
         self.used: defaultdict[str, Amounts] = defaultdict(dict)
         """By queue, without the pods that are leaving."""
+        self.volumes: dict[str, Choice] = {}
+        """By claim: what is assumed, and no object shows yet."""
         self._ring = deque(self.nodes.values())
 
     def put(self, uid: str, new: Assignment | None) -> Assignment | None:
@@ -83,6 +87,13 @@ class Ledger:
         if new:
             self.assignments[uid] = new
             self._count(new, +1)
+        return old
+
+    def assume(self, claim: str, new: Choice | None) -> Choice | None:
+        """As `put`, for a claim's volume."""
+        old = self.volumes.pop(claim, None)
+        if new:
+            self.volumes[claim] = new
         return old
 
     def search_order(self) -> Iterator[NodeInfo]:

@@ -1,9 +1,10 @@
 """API objects, reduced once on arrival to the immutable facts that scheduling needs."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpuconform_reference import affinity, resources
-from gpuconform_reference.fields import FINISHED, Obj, annotations, condition, dig, parse_time
+from gpuconform_reference.fields import FINISHED, Obj, annotations, condition, dig, list_at, parse_time
 from gpuconform_reference.resources import Amounts, Role
 from gpuconform_reference.scheduler.cards import locks
 from gpuconform_reference.scheduler.cards import model as cards
@@ -50,6 +51,12 @@ class Pod(NamedTuple):
     nominated: str
     message: str
     """Of its `PodScheduled` condition."""
+    labels: dict[str, str]
+    role: str
+    claims: tuple[str, ...]
+    """Each as `namespace/name`."""
+    within: frozenset[str] | None = None
+    """The nodes of the domain in which it is being tried."""
 
     @property
     def plain(self) -> bool:
@@ -94,6 +101,19 @@ class Queue(NamedTuple):
     weight: int = 1
     open: bool = True
     reclaimable: bool = True
+    parent: str = ""
+    guarantee: Mapping[str, int] = {}
+    limit: Mapping[str, int] = {}
+    reserved: Mapping[str, int] = {}
+
+
+class Domain(NamedTuple):
+    """A rack, or any wider part of the network."""
+
+    tier: int
+    nodes: list[Obj]
+    """Selectors."""
+    children: list[Obj]
 
 
 class PriorityClass(NamedTuple):
@@ -105,7 +125,7 @@ def pod(obj: Obj, settings: Settings) -> Pod:
     meta, spec, scheduled = obj["metadata"], obj["spec"], condition(obj, "PodScheduled")
     ours = spec.get("schedulerName") == settings.scheduler_name
     gang, declared = settings.gangs.membership(meta) if ours else ("", None)
-    containers = resources.containers(spec)
+    containers, labels = resources.containers(spec), meta.get("labels", {})
     ask, decision = settings.shares.of_pod(obj, containers)
     requests = resources.peak(containers) | resources.parse(dig(spec, "resources", "requests"))
     resources.add(requests, resources.parse(spec.get("overhead")) | {"pods": resources.UNIT})
@@ -136,7 +156,16 @@ def pod(obj: Obj, settings: Settings) -> Pod:
         terminating="deletionTimestamp" in meta,
         nominated=dig(obj, "status", "nominatedNodeName") or "",
         message=scheduled.get("message", ""),
+        labels=labels,
+        role=(labels | annotations(obj)).get(settings.gangs.role_key, ""),
+        claims=tuple(f"{meta['namespace']}/{name}" for name in _claims(meta["name"], spec)),
     )
+
+
+def _claims(name: str, spec: Obj) -> list[str]:
+    volumes = spec.get("volumes", ())
+    named = [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
+    return list(dict.fromkeys(named + [f"{name}-{each['name']}" for each in volumes if "ephemeral" in each]))
 
 
 def _host_ports(spec: Obj) -> Amounts:
@@ -166,11 +195,22 @@ def group(obj: Obj, dialect: GangDialect) -> Group:
 
 
 def queue(obj: Obj) -> Queue:
+    parent = dig(obj, "spec", "parent")
     return Queue(
         weight=max(number(dig(obj, "spec", "weight"), 1), 1),
         open=dig(obj, "status", "state") not in ("Closed", "Closing"),
         reclaimable=dig(obj, "spec", "reclaimable") is not False,
+        parent="" if parent in (None, "root") else str(parent),
+        guarantee=resources.parse(dig(obj, "spec", "deserved")),
+        limit=resources.parse(dig(obj, "spec", "capability")),
+        reserved=resources.parse(dig(obj, "spec", "guarantee", "resource")),
     )
+
+
+def domain(obj: Obj) -> Domain:
+    members = list_at(obj, "spec", "members")
+    nodes, children = ([m.get("selector") or {} for m in members if m.get("type") == t] for t in ("Node", "HyperNode"))
+    return Domain(number(dig(obj, "spec", "tier"), 1), nodes, children)
 
 
 def priority_class(obj: Obj) -> PriorityClass:

@@ -4,7 +4,7 @@ A report is the difference between a gang's state and what its objects show. It 
 moment, so a gang whose members are just arriving causes no writes.
 """
 
-from gpuconform_reference.scheduler import fitting
+from gpuconform_reference.scheduler import fitting, queues
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
 from gpuconform_reference.scheduler.gang_dialects import GangDialect, GangState
 from gpuconform_reference.scheduler.objects import ADMITTED, Pod
@@ -30,6 +30,8 @@ def report(cluster: Cluster, gang: Gang) -> None:
 
 
 def _why_no_room(cluster: Cluster, pod: Pod) -> str:
+    if obstacle := queues.obstacle(cluster, pod, later=False):
+        return f": {obstacle}"
     results = {fitting.fit(cluster, pod, info.node, info.free_now) for info in cluster.ledger.nodes.values()}
     reasons = sorted(result for result in results if isinstance(result, str))
     if len(reasons) < len(results):

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from gpuconform_reference.fields import Obj
 from gpuconform_reference.informer import Informer
 from gpuconform_reference.kube import ApiError, Client
-from gpuconform_reference.scheduler import objects, rounds
+from gpuconform_reference.scheduler import objects, rounds, storage
 from gpuconform_reference.scheduler.objects import Pod
 from gpuconform_reference.scheduler.settings import Settings
 from gpuconform_reference.scheduler.snapshot import Memory, Snapshot
@@ -44,6 +44,11 @@ class Scheduler:
         self._pods = Informer(client, "/api/v1/pods", self._changed, parse_pod, self._note_deletion)
         self._nodes = Informer(client, "/api/v1/nodes", self._changed, partial(objects.node, settings=settings))
         self._others: dict[str, Informer] = {}
+        self._follow("claims", "/api/v1/persistentvolumeclaims", storage.claim)
+        self._follow("volumes", "/api/v1/persistentvolumes", storage.volume)
+        self._follow("storage_classes", "/apis/storage.k8s.io/v1/storageclasses", storage.storage_class)
+        if gangs.domains:
+            self._follow("domains", gangs.domains, objects.domain)
         if gangs.groups:
             self._follow("groups", gangs.groups.format(""), partial(objects.group, dialect=gangs))
         if gangs.queues:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.ledger import Placement
-from gpuconform_reference.scheduler.objects import Group, Node, Pod, PriorityClass, Queue
+from gpuconform_reference.scheduler.objects import Domain, Group, Node, Pod, PriorityClass, Queue
+from gpuconform_reference.scheduler.storage import Choice, Claim, StorageClass, Volume
 from gpuconform_reference.scheduler.writes import Write
 
 
@@ -16,6 +17,10 @@ class Snapshot(NamedTuple):
     groups: Mapping[str, Group] = {}
     queues: Mapping[str, Queue] = {}
     classes: Mapping[str, PriorityClass] = {}
+    domains: Mapping[str, Domain] = {}
+    claims: Mapping[str, Claim] = {}
+    volumes: Mapping[str, Volume] = {}
+    storage_classes: Mapping[str, StorageClass] = {}
     unhealthy: Mapping[str, Sequence[str]] = {}
     """The cards that each ConfigMap lists, by its `namespace/name`."""
     deleted: Sequence[Pod] = ()
@@ -50,3 +55,5 @@ class Memory(NamedTuple):
     deleting: frozenset[str] = frozenset()
     """Pods whose deletion is sent. They count as terminating, so that no further victim is taken in their place."""
     gangs: Mapping[str, GangMemory] = {}
+    volumes: Mapping[str, Choice] = {}
+    """By the path of its write, each choice that is sent. It stands, so a lagging watch gives a claim no second."""

@@ -1,19 +1,26 @@
-"""Placement as a transaction: evict, pipeline and allocate steps, committed together or undone newest first.
+"""Placement as a transaction: evict, pipeline, allocate and volume steps, committed together or undone newest first.
 
 Each step changes the ledger at once, so later steps see it. No write is asked for before `commit`.
 """
 
+from collections.abc import Callable
+from functools import partial
+
+from gpuconform_reference.scheduler import volumes
 from gpuconform_reference.scheduler.cluster import Cluster
 from gpuconform_reference.scheduler.ledger import Assignment, Placement, Stage
 from gpuconform_reference.scheduler.objects import Pod
+from gpuconform_reference.scheduler.storage import Choice
 
 
 class Transaction:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._undo: list[tuple[str, Assignment | None]] = []
+        self._undo: list[Callable[[], object]] = []
         self.victims: list[Assignment] = []
         self.assignments: list[Assignment] = []
+        self.volumes: dict[str, Choice] = {}
+        """By claim, for those that are not bound yet."""
 
     @property
     def must_wait(self) -> bool:
@@ -24,25 +31,51 @@ class Transaction:
 
     def pipeline(self, pod: Pod, placement: Placement) -> None:
         """Claim room that is being freed."""
-        self.assignments.append(self._step(self._cluster.assignment(pod, placement, Stage.PIPELINED)))
+        self._place(pod, placement, Stage.PIPELINED)
 
     def allocate(self, pod: Pod, placement: Placement) -> None:
         """Claim room that is free."""
-        self.assignments.append(self._step(self._cluster.assignment(pod, placement, Stage.RESERVED)))
+        self._place(pod, placement, Stage.RESERVED)
+
+    def assume(self, choice: Choice) -> None:
+        """Claim a volume, or the node for which one is to be made."""
+        ledger = self._cluster.ledger
+        self._undo.append(partial(ledger.assume, choice.claim, ledger.assume(choice.claim, choice)))
+        self.volumes[choice.claim] = choice
+
+    def absorb(self, later: "Transaction") -> None:
+        """Its steps are committed or undone with these."""
+        self._undo += later._undo
+        self.victims += later.victims
+        self.assignments += later.assignments
+        self.volumes |= later.volumes
 
     def discard(self) -> None:
-        for uid, before in reversed(self._undo):
-            self._cluster.ledger.put(uid, before)
+        for undo in reversed(self._undo):
+            undo()
 
     def commit(self) -> None:
-        """Evict the victims, gang by gang. Queue the binds too, unless some pod has to wait: then room is only held."""
+        """Evict the victims, gang by gang. Once no pod waits for room, take the volumes. Once those are bound, bind."""
         for gang in dict.fromkeys(victim.pod.gang for victim in self.victims):
             pods = [victim.pod for victim in self.victims if victim.pod.gang == gang]
             self._cluster.delete(pods, "Evict", f"evicted to make room for {self.assignments[0].pod.name}")
         if not self.must_wait:
-            for each in self.assignments:
+            self.take_volumes()
+            for each in () if self.volumes else self.assignments:
                 self._cluster.ledger.put(each.pod.uid, each._replace(stage=Stage.QUEUED))
 
+    def take_volumes(self) -> None:
+        for choice in self.volumes.values():
+            if choice.version:
+                self._cluster.writes.append(write := volumes.write(self._cluster, choice))
+                self._cluster.sent_volumes[write.path] = choice
+
+    def _place(self, pod: Pod, placement: Placement, stage: Stage) -> None:
+        self.assignments.append(self._step(self._cluster.assignment(pod, placement, stage)))
+        for choice in placement.volumes:
+            self.assume(choice)
+
     def _step(self, assignment: Assignment) -> Assignment:
-        self._undo.append((assignment.pod.uid, self._cluster.ledger.put(assignment.pod.uid, assignment)))
+        ledger, uid = self._cluster.ledger, assignment.pod.uid
+        self._undo.append(partial(ledger.put, uid, ledger.put(uid, assignment)))
         return assignment

@@ -1,8 +1,8 @@
 """Choosing whom to evict for one pod.
 
 Preemption takes pods of lower priority from the pod's own queue. Reclaim takes pods of any priority from a queue for
-as long as it is above its share. A victim's gang keeps its quorum or goes as a whole, and no victim is taken that the
-pod could do without. So the answer for one node depends on pods on others, and is never kept for a later round.
+as long as it is above its share. A victim's gang keeps its minimums or goes as a whole, and no victim is taken that
+the pod could do without. So the answer for one node depends on pods on others, and is never kept for a later round.
 """
 
 from collections import Counter
@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from gpuconform_reference import resources
-from gpuconform_reference.scheduler import fitting, queues
+from gpuconform_reference.scheduler import fitting, parts, queues
 from gpuconform_reference.scheduler.cluster import NO_QUEUE, Cluster
 from gpuconform_reference.scheduler.ledger import Assignment, NodeInfo, Placement, Stage
 from gpuconform_reference.scheduler.objects import Pod
@@ -82,17 +82,20 @@ class Search:
         )
 
     def _with_gangs(self, picks: list[Assignment]) -> list[Assignment]:
-        """The picks, and the rest of each gang that they would leave short of its quorum."""
+        """The picks, and the rest of each gang that they would leave short of its quorum, or of a part's minimum."""
         victims = {pick.pod.uid: pick for pick in picks}
         for key, count in Counter(pick.pod.gang for pick in picks).items():
             gang = self.cluster.gangs[key]
             placed = self.cluster.placed(gang)
-            if len(placed) - count < self.cluster.quorum(gang):
+            left = [each.pod for each in placed if each.pod.uid not in victims]
+            if len(placed) - count < self.cluster.quorum(gang) or parts.lacking(self.cluster, gang, left):
                 victims.update((each.pod.uid, each) for each in placed)
         return list(victims.values())
 
     def _try(self, info: NodeInfo, picks: list[Assignment]) -> Eviction | None:
         victims = self._with_gangs(picks)
+        if queues.obstacle(self.cluster, self.pod, later=True, victims=victims):
+            return None
         freed: resources.Amounts = {}
         for victim in victims:
             if victim.node == info.node.name:

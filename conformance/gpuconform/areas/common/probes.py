@@ -36,6 +36,7 @@ class SchedulerProbes(Fixture):
         super().__init__(world)
         self._serial = itertools.count(1)
         self._pool = {POOL_LABEL: world.stage.name("probes")}
+        self._labels = {**self._pool, PROBE_LABEL: "true"}
         self._traffic: Condition | None = None
         self._node: Obj | None = None
         self._path: GpuPath | None = None
@@ -55,6 +56,12 @@ class SchedulerProbes(Fixture):
         if self._room is not None:
             raise KitError("Probes have GPUs already, which would disturb the scenario.")
         self._may_ask, self._path = False, None
+
+    def label_nodes(self, labels: Mapping[str, str]) -> None:
+        """For a scheduler that uses only nodes with these."""
+        self._labels |= labels
+        if self._node:
+            self.world.nodes.label(self._node, labels)
 
     def send(self) -> Condition:
         if self._path is None or not self._room:
@@ -80,7 +87,7 @@ class SchedulerProbes(Fixture):
 
     def _next_node(self) -> dict[str, Any]:
         name = f"probes{next(self._serial)}" if self._node else "probes"
-        return {"name": name, "labels": {**self._pool, PROBE_LABEL: "true"}}
+        return {"name": name, "labels": self._labels}
 
     def _some_node(self) -> Obj:
         self._node = self._node or self.world.nodes.add(**self._next_node())

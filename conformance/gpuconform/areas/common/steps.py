@@ -43,6 +43,8 @@ class Steps:
 
     area: ClassVar[str] = ""
     """Its features `restart` and `api-faults` say whether progress is owed after a fault."""
+    always_recovers: ClassVar[bool] = False
+    """Progress is owed after every fault, whatever the features."""
     role: ClassVar[str] = "scheduler"
     restart_rule: ClassVar[str] = ""
     """The requirement that a step `restart` judges, where there is one."""
@@ -81,7 +83,7 @@ class Steps:
             at,
             nth,
             role=self.role,
-            area=self.area,
+            area="" if self.always_recovers else self.area,
             concerns=self._concerns,
             node_of=self._node_of,
         )

@@ -5,19 +5,25 @@ from collections.abc import Collection, Iterator
 
 from gpuconform.areas.common.capacity import no_node_is_overcommitted, no_pod_is_misplaced
 from gpuconform.areas.common.starter import SCHEDULER_PROCESS
+from gpuconform.areas.gang import features
 from gpuconform.areas.gang.dialect import GangDialect
+from gpuconform.areas.gang.domains import LEVELS
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.planner import GangPlanner
+from gpuconform.areas.gang.quotas import QUOTA_INVARIANTS, quotas_of, use_of
 from gpuconform.areas.gang.table import GangSection, GangTiming
+from gpuconform.areas.gang.volume_rules import no_pod_is_away_from_its_volume
 from gpuconform.areas.gang.work import work_invariants
 from gpuconform.config.target import Target
-from gpuconform.engine.area import Area
+from gpuconform.engine.area import Area, LaneState, fullness
 from gpuconform.engine.needs import ClusterNeeds
 from gpuconform.engine.permissions import to_manage
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Invariant
-from gpuconform_clusters.kinds import Obj
+from gpuconform.judge.view import View
+from gpuconform_clusters.kinds import STORAGE_CLASS, VOLUME, VOLUME_CLAIM, Obj
 from gpuconform_clusters.manifests import minimal_crd
+from gpuconform_fixtures.objects import labels_of
 
 
 class GangArea(Area):
@@ -34,6 +40,9 @@ class GangArea(Area):
         Invariant("GANG-31", no_pod_is_misplaced),
         *work_invariants("GANG-02", "GANG-10", "GANG-11", "GANG-13", "GANG-33"),
         *work_invariants("TXN-01", "TXN-04", "TXN-05", "TXN-06", "TXN-07", "TXN-08"),
+        *work_invariants("ROLE-02", "TOPO-02", "QUOTA-08"),
+        Invariant("VOL-01", no_pod_is_away_from_its_volume),
+        *QUOTA_INVARIANTS,
     )
     fixtures = (Gangs,)
     planners = (GangPlanner,)
@@ -43,17 +52,32 @@ class GangArea(Area):
         if "{gang}" not in json.dumps(dialect.member):  # no scheduler could tell that the pods belong together
             yield "its [member] never uses {gang}, so no pod would name its gang"
 
+    def unspelt_features(self, dialect: GangDialect) -> dict[str, str]:
+        return features.unspelt(dialect)
+
     def needs(self, target: Target) -> ClusterNeeds:
-        kinds = target.tables[GangDialect].kinds
+        dialect, claimed = target.tables[GangDialect], target.tables[GangSection].features
+        kinds = {each.of: each for each in (*features.further_kinds(dialect, claimed), *dialect.kinds)}.values()
+        built_in = [each.of for each in kinds if each.built_in]
+        built_in += [VOLUME, VOLUME_CLAIM, STORAGE_CLASS] if features.VOLUME_FEATURES.intersection(claimed) else []
         return ClusterNeeds(
             crds=[minimal_crd(each.of, status=each.status_subresource) for each in kinds if not each.built_in],
-            permissions=[to_manage(each.of.key, namespaced=each.namespaced) for each in kinds if each.built_in],
-            controllers=target.tables[GangDialect].controllers,
+            permissions=[to_manage(each.key, namespaced=each.namespaced) for each in built_in],
+            controllers=dialect.controllers,
             gpu_resource=target.tables[GangSection].resource,
         )
 
     def adapt_pod(self, world: World, pod: Obj) -> Obj:
         return world.fixture(Gangs).objects.lone_pod(pod)
+
+    def lanes(self, view: View) -> Iterator[LaneState]:
+        for queue, quota in quotas_of(view).items():
+            use = use_of(view, queue)
+            style = fullness(use, use if quota.limit is None else quota.limit)
+            yield LaneState(f"queue {queue}", style, f"uses {use}; {quota}")
+
+    def node_details(self, view: View, node: Obj) -> list[str]:
+        return [f"{level} {labels_of(node)[label]}" for level, label in LEVELS.items() if label in labels_of(node)]
 
     def notices(self, target: Target, fixtures: Collection[str]) -> Iterator[str]:
         timeout = target.tables[GangDialect].timeout

@@ -3,22 +3,15 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from gpuconform.areas.common.templates import ObjectKind, Template, knowing
+from gpuconform.areas.gang.spellings import GANG_VALUES, QUEUE_VALUES, QueueTemplate, Quotas, Roles, Subgroups, Topology
 from gpuconform.config.area import Controllers
-from gpuconform.config.files import Model, Seconds
+from gpuconform.config.files import Model, Seconds, merged
 from gpuconform.config.shapes import well_shaped
 
-QUEUE_VALUES = ("scenario", "namespace", "queue", "resource", "quota")
-GANG_VALUES = (*QUEUE_VALUES, "gang", "quorum", "timeout", "priority-class", "requests", "node-selector", "tolerations")
-
 PodFields = Annotated[dict[str, Any], knowing(GANG_VALUES), AfterValidator(well_shaped)]
-
-
-class QueueTemplate(Template):
-    name: str = Field(default="{queue}", pattern=r"^\{(queue|scenario)\}", description="It is never reused.")
-    ready: dict[str, Any] = Field(default={}, description="Fields that it has once its controller has accepted it.")
 
 
 class Sign(Model):
@@ -67,6 +60,22 @@ class GangDialect(Model):
     controllers: Controllers = ()
     timeout: Timeout = Timeout()
     signs: Signs = Signs()
+    roles: Roles | None = None
+    subgroups: Subgroups | None = None
+    topology: Topology | None = None
+    quotas: Quotas | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_queue_objects(cls, data: Any) -> Any:
+        """Under `topology` and `quotas`, a file gives only what differs from the plain object."""
+        for table in ("topology", "quotas"):
+            match data:
+                case {"queue": dict(plain)} if isinstance(spelling := data.get(table), dict):
+                    changed = spelling["queue"] if isinstance(spelling.get("queue"), dict) else {}
+                    inherited = {name: plain[name] for name in changed if name in plain}
+                    data = merged({table: {"queue": inherited}}, data)
+        return data
 
     @property
     def kinds(self) -> list[ObjectKind]:

@@ -5,17 +5,20 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gpuconform.areas.common.probes import ROOM, GpuPath, SchedulerProbes
+from gpuconform.areas.common.probes import ROOM, GpuPath
 from gpuconform.areas.gang.dialect import GangDialect
+from gpuconform.areas.gang.domains import LEVELS
 from gpuconform.areas.gang.gang import Gang
-from gpuconform.areas.gang.objects import MAIN_QUEUE, GangObjects, Shape
+from gpuconform.areas.gang.jobs import Jobs
+from gpuconform.areas.gang.quotas import MAIN_QUEUE
+from gpuconform.areas.gang.shape import Role, Shape, Subgroups
 from gpuconform.areas.gang.table import GangSection, GangTiming
 from gpuconform.config.target import Target
-from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.kinds import EVENT, Obj
+from gpuconform_fixtures.objects import one_of
 
 _LONG_TIMEOUT = 100
 """The most that every known scheduler takes as it is declared."""
@@ -32,7 +35,7 @@ def rollback_grace_of(target: Target) -> float:
     return target.timing.of(GangTiming).rollback_grace if target.tables.claims("gang", "rollback") else 0
 
 
-class Gangs(Fixture):
+class Gangs(Jobs):
     """Declares gangs in the target's dialect, and waits in ways that allow for how it behaves."""
 
     fixture_name = "gangs"
@@ -42,13 +45,10 @@ class Gangs(Fixture):
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        section, dialect = world.target.tables[GangSection], world.target.tables[GangDialect]
-        self.dialect = dialect
+        section, dialect = world.target.tables[GangSection], self.dialect
         self._serial = itertools.count(1)
-        self.objects = GangObjects(world, dialect)
         self._longest_timeout = 0.0
         self._need_built_in_kinds()
-        self._probes = world.fixture(SchedulerProbes)
         world.probes_may_block = section.strict_queue
         if dialect.needs_traffic:
             world.traffic.append(self._probes.send_traffic)
@@ -62,15 +62,17 @@ class Gangs(Fixture):
         self.add_room([2] * count)
         return lambda: self.submit(size=2).has_bound(2)
 
-    def claims(self, feature: str) -> bool:
-        return self.world.target.tables.claims("gang", feature)
-
     def add_room(self, gpus: Sequence[int], **more: Any) -> list[Obj]:
         """As `world.add_nodes`, and raises the quota with it where the dialect has one."""
         self._offer_gpu_probes()
         nodes = self.world.add_nodes(gpus=gpus, **more)
         self.objects.queues.update()
         return nodes
+
+    def set_gpus(self, node: Obj, gpus: int) -> None:
+        """The node has so many from now on, and the quota follows."""
+        self.world.nodes.set_resources(node, {self.world.gpu_resource: gpus})
+        self.objects.queues.update()
 
     def add_node(self, allocatable: Mapping[str, int | str], capacity: Mapping[str, int | str] = {}) -> Obj:
         """With these amounts, and ample GPUs if it names none. Its capacity is the same unless it is given."""
@@ -82,17 +84,6 @@ class Gangs(Fixture):
         """For a scenario in which no pod ever waits for room, so that probes can ask for GPUs too."""
         self._offer_gpu_probes(is_harmless=True)
         return self.add_room(gpus)
-
-    def add_queue(self, name: str) -> str:
-        """A queue of the same weight as the one that everything else is in."""
-        if not self.dialect.has_queues:
-            self.world.not_run("It needs two queues, and the gang dialect has none.")
-        if self.world.nodes.room_elsewhere(self.world.gpu_resource):
-            self.world.not_run(f"Queues share the whole cluster, and other nodes have {self.world.gpu_resource} too.")
-        self._probes.ask_for_no_gpu()
-        for queue in (MAIN_QUEUE, name):
-            self.objects.queues.use(queue, self.world.namespace)
-        return name
 
     def declare(
         self,
@@ -110,8 +101,15 @@ class Gangs(Fixture):
         long_timeout: bool = False,
         group: bool = True,
         alone: bool = False,
+        roles: Mapping[str, Role] = {},
+        subgroups: Subgroups | None = None,
+        within: str = "",
+        claims: Sequence[str] = (),
     ) -> Gang:
-        """A gang with no members yet. Each will ask for `gpus`, or else for `limits`, and get `patch`."""
+        """A gang with no members yet. Each will ask for `gpus`, or else for `limits`, and get `patch`.
+
+        `within` is `rack` or `block`, if all have to be in one. The members take the `claims` in turn.
+        """
         world, timeouts = self.world, self.dialect.timeout
         timeout = (short_timeout and timeouts.short) or timeouts.usual
         if long_timeout and self.dialect.declares_timeout:
@@ -119,14 +117,19 @@ class Gangs(Fixture):
         self._offer_gpu_probes()
         shape = Shape(
             quorum=quorum,
-            namespace=namespace or world.namespace,
+            namespace=namespace or self.objects.queues.namespace_of(queue),
             limits={world.gpu_resource: gpus} if limits is None else limits,
             patch=patch or {},
             priority_class=None if priority is None else world.priority_class(priority, preempts=preempts),
             queue=queue,
             timeout=timeout,
             alone=alone,
+            roles=roles,
+            subgroups=subgroups,
+            within=within and one_of(within, *LEVELS),
+            claims=claims,
         )
+        self._need_spelling(shape)
         return self._new(name, shape, group=group)
 
     def submit(self, *, size: int, quorum: int = 0, wait: bool = True, **shape: Any) -> Gang:
@@ -134,6 +137,16 @@ class Gangs(Fixture):
         gang = self.declare(quorum or size, **shape)
         gang.add(size, wait=wait)
         return gang
+
+    def submit_roles(self, roles: Mapping[str, Role], **shape: Any) -> Gang:
+        """A gang with all the members of each role, created role after role. Its quorum is the sum of the minimums."""
+        size, quorum = sum(each.size for each in roles.values()), sum(r.minimum or r.size for r in roles.values())
+        return self.submit(size=size, quorum=quorum, roles=roles, **shape)
+
+    def submit_subgroups(self, subgroups: Subgroups, **shape: Any) -> Gang:
+        """A gang with all the members of each subgroup. Its quorum is that of the subgroups that it needs."""
+        size, quorum = subgroups.count * subgroups.size, subgroups.needed * subgroups.size
+        return self.submit(size=size, quorum=quorum, subgroups=subgroups, **shape)
 
     def singles(self, count: int, *, name: str = "", **shape: Any) -> Gang:
         """Pods of no gang, which the conditions of the result count together."""
@@ -167,10 +180,6 @@ class Gangs(Fixture):
         if self.dialect.declares_one_shape:
             self.world.unsupported("The gang dialect declares one size for all members, so none can differ.")
 
-    def need(self, feature: str) -> None:
-        if not self.claims(feature):
-            self.world.unsupported(f"The target does not claim the feature {feature}.")
-
     def need_timeout(self) -> None:
         if not short_timeout_of(self.world.target):
             self.world.unsupported("The gang dialect has no `timeout`, so none can run out. Declare yours there.")
@@ -185,16 +194,25 @@ class Gangs(Fixture):
     def rollback_grace(self) -> float:
         return rollback_grace_of(self.world.target)
 
-    def control(self, gang: Gang) -> None:
-        """Shows that the gang was only waiting. One that is not woken, or was given up, is submitted afresh."""
+    def control(self, gang: Gang, *, bound: bool = False) -> Gang:
+        """Shows that the gang was only waiting. One that is not woken, or was given up, is submitted afresh.
+
+        With `bound`, a lifted gate is not enough. Returns the gang that started.
+        """
+        tried = [gang]
+
+        def has_started(which: Gang) -> Condition:
+            return which.has_bound(which.shape.quorum) if bound else which.is_admitted
 
         def afresh() -> Condition:
             gang.delete()
             fresh = self._new(f"{gang.name}-retry", gang.shape)
-            fresh.add(gang.shape.quorum)
-            return fresh.is_admitted
+            tried.append(fresh)
+            fresh.add(len(gang.shape.parts) or gang.shape.quorum)
+            return has_started(fresh)
 
-        self.world.control(gang.is_admitted, extra=self.bearable_hold, fallback=afresh)
+        self.world.control(has_started(gang), extra=self.bearable_hold, fallback=afresh)
+        return tried[-1]
 
     def control_with_a_new_pod(self) -> None:
         """For a scenario that leaves nothing waiting."""

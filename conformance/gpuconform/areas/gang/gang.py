@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from gpuconform.areas.common.pods import is_in_phase
 from gpuconform.areas.gang import conditions as checks
-from gpuconform.areas.gang.objects import GangObjects, Shape
+from gpuconform.areas.gang import domains
+from gpuconform.areas.gang.objects import GangObjects
+from gpuconform.areas.gang.shape import Shape
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of
 from gpuconform_clusters.api import STRATEGIC
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import merge_patch, uid_of
+from gpuconform_fixtures.objects import merge_patch, one_of, uid_of
 
 _GATE = "gpuconform.io/users-gate"
 GATED = {"spec": {"schedulingGates": [{"name": _GATE}]}}
@@ -83,8 +85,10 @@ class Gang:
     def shows_admitted(self) -> Condition:
         return checks.shows(*self._who, "admitted")
 
-    def has_admitted(self, count: int) -> Condition:
-        """At least so many live members are admitted."""
+    def has_admitted(self, count: int, *, of: str = "") -> Condition:
+        """At least so many live members are admitted, or so many `of` one role or subgroup."""
+        if of:
+            return checks.part_has_admitted(*self._who, one_of(of, *dict.fromkeys(self.shape.parts)), count)
         return checks.has_admitted(*self._who, count)
 
     def has_bound(self, count: int) -> Condition:
@@ -95,21 +99,32 @@ class Gang:
         """The implementation has deleted at least so many members."""
         return checks.has_evicted(*self._who, count)
 
+    def has_begun_subgroups(self, count: int) -> Condition:
+        """At least so many subgroups have an admitted member."""
+        return checks.has_begun_subgroups(*self._who, count)
+
+    def is_within(self, level: str) -> Condition:
+        """No two live members are bound in different ones of `rack` or `block`."""
+        return ~domains.spans(*self._who, one_of(level, *domains.LEVELS))
+
+    def has_subgroups_within(self, level: str) -> Condition:
+        """The same, for each subgroup by itself."""
+        return ~domains.subgroup_spans(*self._who, one_of(level, *domains.LEVELS))
+
     def member(self, index: int) -> Obj:
         """The pod that will be, or was, created at this place, before the dialect has had its say."""
-        metadata = {"namespace": self.shape.namespace, "labels": {checks.GANG_LABEL: self.name}}
-        spec = {"priorityClassName": self.shape.priority_class}
-        patch = merge_patch({"metadata": metadata, "spec": spec}, self.shape.patch)
-        return self._world.pod(f"{self.name}-{index}", self.shape.limits, patch=patch)
+        return self._objects.pod(self.name, self.shape, index)
 
     def create_group(self) -> None:
         self.group = self._objects.create_group(self.name, self.shape, self.member(0))
 
-    def add(self, count: int = 1, *, patch: Obj | None = None, quorum: int = 0, wait: bool = True) -> list[Obj]:
-        """Creates more members. With `quorum`, they declare another size than the gang's."""
+    def add(
+        self, count: int = 1, *, patch: Obj | None = None, quorum: int = 0, wait: bool = True, of: str = ""
+    ) -> list[Obj]:
+        """Creates more members, `of` one role or subgroup. With `quorum`, they declare another size than the gang's."""
         added = []
         for index in itertools.islice(self._serial, count):
-            pod = merge_patch(self.member(index), patch or {})
+            pod = merge_patch(self._objects.pod(self.name, self.shape, index, of), patch or {})
             if self.shape.alone:
                 pod = self._objects.lone_pod(pod, self.shape.queue)
             else:

@@ -2,32 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 from gpuconform.areas.common.templates import fill
+from gpuconform.areas.gang.conditions import GANG_LABEL, PART_LABEL
 from gpuconform.areas.gang.dialect import GangDialect
+from gpuconform.areas.gang.domains import LEVELS
 from gpuconform.areas.gang.queues import Queues
+from gpuconform.areas.gang.quotas import MAIN_QUEUE, QUEUE_LABEL
+from gpuconform.areas.gang.shape import Shape
+from gpuconform.areas.gang.spellings import Roles, Subgroups, Topology
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import merge_patch, namespace_of, requests_of
+from gpuconform_fixtures.objects import labels_of, merge_patch, namespace_of, requests_of
 
-MAIN_QUEUE = "queue"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shape:
-    """All that a gang declares, but for its name."""
-
-    quorum: int
-    namespace: str
-    limits: Mapping[str, int | str]
-    patch: Obj = field(default_factory=dict)
-    priority_class: str | None = None
-    queue: str = MAIN_QUEUE
-    timeout: float = 0
-    alone: bool = False
-    """The pods are no gang, and are only counted together."""
+_Layer = tuple[Roles | Subgroups | Topology, Obj]
+"""A spelling that a gang uses, and the further values that its templates have."""
 
 
 class GangObjects:
@@ -37,24 +27,47 @@ class GangObjects:
         self.queues = Queues(world, dialect)
         self._serial = itertools.count(1)
 
+    def pod(self, name: str, shape: Shape, index: int, part: str = "") -> Obj:
+        """A member, before the dialect has had its say. `part` is its role or subgroup, if not that of its place."""
+        part = part or (shape.parts[index % len(shape.parts)] if shape.parts else "")
+        labels = {GANG_LABEL: name, PART_LABEL: part or None, QUEUE_LABEL: shape.queue != MAIN_QUEUE and shape.queue}
+        metadata = {"namespace": shape.namespace, "labels": {key: value for key, value in labels.items() if value}}
+        spec: Obj = {"priorityClassName": shape.priority_class}
+        if shape.claims:
+            spec |= mounting(shape.claims[index % len(shape.claims)])
+        patch, limits = merge_patch({"metadata": metadata, "spec": spec}, shape.patch), shape.limits
+        if shape.roles:
+            role = shape.roles[part]
+            patch, limits = merge_patch(patch, role.patch), {self.world.gpu_resource: role.gpus} if role.gpus else {}
+        return self.world.pod(f"{name}-{index}", limits, patch=patch)
+
     def lone_pod(self, pod: Obj, queue: str = MAIN_QUEUE) -> Obj:
         """A pod of no gang, with what this dialect needs to schedule it."""
-        if not (self.dialect.lone or self.dialect.lone_pods_need_group):
+        if not (self.dialect.lone or self.dialect.lone_pods_need_group or self.queues.spelling):
             return pod
         name, priority_class = f"lone{next(self._serial)}", pod["spec"].get("priorityClassName")
         shape = Shape(quorum=1, namespace=namespace_of(pod), limits={}, priority_class=priority_class, queue=queue)
         if self.dialect.lone_pods_need_group:
             self.create_group(name, shape, pod)
             pod = merge_patch(pod, self.membership(name, shape, pod))
-        return merge_patch(pod, fill(self.dialect.lone, self._values(name, shape, pod)))
+        return merge_patch(pod, fill(self._in_its_queue(self.dialect.lone), self._values(name, shape, pod)))
 
     def membership(self, name: str, shape: Shape, pod: Obj) -> Obj:
         """The fields that make a pod a member."""
-        fields: Obj = fill(self.dialect.member, self._values(name, shape, pod))
+        values = self._values(name, shape, pod)
+        fields: Obj = fill(self._in_its_queue(self.dialect.member), values)
+        for spelling, more in self._layers(name, shape, pod):
+            fields = _laid_over(fields, spelling.member, values | more)
         return fields
 
     def group_object(self, name: str, shape: Shape, pod: Obj) -> Obj | None:
-        return self.dialect.group.render(name, self._values(name, shape, pod)) if self.dialect.group else None
+        if not self.dialect.group:
+            return None
+        values = self._values(name, shape, pod)
+        group = self.dialect.group.render(name, values)
+        for spelling, more in self._layers(name, shape, pod):
+            group = _laid_over(group, spelling.group, values | more)
+        return group
 
     def create_group(self, name: str, shape: Shape, pod: Obj) -> Obj | None:
         group = self.group_object(name, shape, pod)
@@ -64,6 +77,33 @@ class GangObjects:
         kind = self.dialect.companion
         if kind and (companion := self.world.stage.api.get(kind.of, name, namespace)):
             self.world.stage.delete(companion)
+
+    def _in_its_queue(self, template: Obj) -> Obj:
+        return merge_patch(template, self.queues.spelling.member) if self.queues.spelling else template
+
+    def _layers(self, name: str, shape: Shape, pod: Obj) -> Iterator[_Layer]:
+        dialect, part = self.dialect, labels_of(pod).get(PART_LABEL, "")
+        minimums = {key: role.minimum or role.size for key, role in shape.roles.items()}
+        must_name_roles = dialect.declares_one_shape or any(role.minimum for role in shape.roles.values())
+        if dialect.roles and shape.roles and must_name_roles:
+            own = {role: {"role": role, "minimum": minimum} for role, minimum in minimums.items()}
+            entries = [self._entry(dialect.roles, name, shape, role, values) for role, values in own.items()]
+            yield dialect.roles, own[part] | {"entries": entries, "minimums": minimums}
+        if dialect.subgroups and (parts := shape.subgroups):
+            every = {"size": parts.size, "needed": parts.needed, "constraint": self._constraint(parts.within)}
+            entries = [self._entry(dialect.subgroups, name, shape, n, every | {"subgroup": n}) for n in parts.names]
+            yield dialect.subgroups, every | {"subgroup": part, "entries": entries}
+        if dialect.topology and shape.within:
+            yield dialect.topology, {"constraint": self._constraint(shape.within)}
+
+    def _entry(self, spelling: Roles | Subgroups, name: str, shape: Shape, part: str, more: Obj) -> object:
+        return fill(spelling.entry, self._values(name, shape, self.pod(name, shape, 0, part)) | more)
+
+    def _constraint(self, level: str) -> object:
+        if not (level and self.dialect.topology):
+            return None
+        values = {"level": level, "level-label": LEVELS[level], "tier": list(LEVELS).index(level) + 1}
+        return fill(self.dialect.topology.constraint, {"scenario": self.world.stage.id, **values})
 
     def _values(self, name: str, shape: Shape, pod: Obj) -> Obj:
         spec = pod["spec"]
@@ -76,6 +116,21 @@ class GangObjects:
             "node-selector": spec.get("nodeSelector", {}),
             "tolerations": spec.get("tolerations", []),
         }
+
+
+def mounting(claim: str) -> Obj:
+    """The part of a pod's spec that names a claim."""
+    return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
+
+
+def _laid_over(obj: Obj, template: Obj, values: Obj) -> Obj:
+    """A key that the template sets to the empty string is taken away."""
+    return merge_patch(merge_patch(obj, _emptied(template)), fill(template, values))
+
+
+def _emptied(template: Obj) -> Obj:
+    tables = {key: inner for key, value in template.items() if isinstance(value, dict) and (inner := _emptied(value))}
+    return tables | {key: None for key, value in template.items() if value == ""}
 
 
 def _requests(pod: Obj) -> dict[str, str]:

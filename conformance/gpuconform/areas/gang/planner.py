@@ -1,10 +1,14 @@
 """The plans for gangs: those that `sweep` repeats, and how `explore` makes up others."""
 
+from collections.abc import Collection
+from typing import Any
+
 from gpuconform.areas.common.drills import Event, on_node
 from gpuconform.areas.common.faults import CHANGES, FAULT
-from gpuconform.areas.common.planner import Move, without_defaults
+from gpuconform.areas.common.planner import Made, Move, NodePlanner, without_defaults
 from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.fixture import Gangs
+from gpuconform.areas.gang.job_plan import JobPlan
 from gpuconform.areas.gang.pod_planner import PodPlanner
 from gpuconform.areas.gang.steps import GangSteps
 from gpuconform.areas.gang.work_steps import PRIORITIES
@@ -50,12 +54,40 @@ _SWEEPS = (
             *(do.top_up(), do.restart()),
         ],
     ),
+    Sweep(
+        "volumes",
+        "VOL-01",
+        [
+            do.node("n1", 3),
+            *(FAULT, do.gang("a", 2, local="n1"), do.check()),
+            *(do.replace("a"), do.top_up(), do.restart()),
+        ],
+    ),
+    Sweep(
+        "provisioning",
+        "VOL-06",
+        [
+            do.node("n1", 3),
+            *(FAULT, do.gang("a", 2, provisioned=True), do.check()),
+            *(do.replace("a"), do.top_up(), do.restart()),
+        ],
+    ),
+    Sweep(
+        "quota-reclaim",
+        "QUOTA-07",
+        [
+            *(do.node("n1", 3), do.quota("lender", 2), do.quota("borrower", 1), do.pods("held", 3, queue="borrower")),
+            *(FAULT, do.gang("a", 2, queue="lender"), do.check()),
+            *(do.replace("a"), do.top_up(), do.restart()),
+        ],
+    ),
 )
 
 
 class GangPlanner(PodPlanner):
     name, steps, fixture = "gangs", GangSteps, Gangs
-    home, families = "GANG-03", ("GANG", "TXN")
+    home, families = "GANG-03", ("GANG", "TXN", "ROLE", "VOL", "TOPO", "QUOTA")
+    makers = (*PodPlanner.makers, "quota")
     sweeps = _SWEEPS
     turns = 2
     restart_rule = GangSteps.restart_rule
@@ -69,6 +101,20 @@ class GangPlanner(PodPlanner):
             self.most_nodes = 1
         self._containers = [each for each in ("second", "sidecar", "init") if self._has_sizes and self.chance(20)]
         self._scarce = self.pick(list(_UNITS)) if self._follows_nodes and self.chance(20) else ""
+        self._job = JobPlan(self)
+
+    @classmethod
+    def usable(cls, step: Step, made: Collection[str]) -> Step | None:
+        named = (step.keywords[key] for key in ("queue", "local") if key in step.keywords)
+        return super().usable(step, made) if all(each in made for each in named) else None
+
+    def opening(self) -> list[Made]:
+        nodes = NodePlanner.opening(self)
+        return [*nodes, self._job.quotas(nodes), *self.first_work()]
+
+    def namesake(self) -> Step | None:
+        """Where a quota is that of a namespace, a second one would double it."""
+        return None if self._job.queues else super().namesake()
 
     @classmethod
     def faults(cls, target: Target) -> list[str]:
@@ -79,25 +125,25 @@ class GangPlanner(PodPlanner):
     def node_size(self) -> list[int]:
         return [self.number(1, 7)]
 
-    def node_traits(self) -> dict[str, int]:
+    def node_traits(self) -> dict[str, Any]:
         """Room for a number of units: exactly, with a little to spare, or very nearly for one more."""
         if not self._scarce:
-            return {}
+            return self._job.node_traits()
         unit = _UNITS[self._scarce]
-        return {self._scarce: unit * self.number(2, 5) + self.pick((0, 50, unit - 10))}
+        return {self._scarce: unit * self.number(2, 5) + self.pick((0, 50, unit - 10))} | self._job.node_traits()
 
     def pod_states(self) -> list[str]:
         """A quota is taken by a pod that is gated or refused too."""
         binds = self.claims("node-fit") and not self.target.tables[GangDialect].gate
         return ["stuck", *["gated", "refused"] * binds]
 
-    def traits(self, size: int, gpus: tuple[int, ...]) -> dict[str, int]:
-        traits = {"gpus": self.pick(gpus) * self._has_sizes}
+    def traits(self, size: int, gpus: tuple[int, ...]) -> dict[str, Any]:
+        traits: dict[str, Any] = {"gpus": self.pick(gpus) * self._has_sizes}
         traits |= {each: self.pick((1, 1, 2, 3)) for each in self._containers if self.chance(60)}
         if self._scarce:
             traits[self._scarce] = _UNITS[self._scarce] * self.pick((1, 1, 2))
             traits["overhead"] = _UNITS["cpu"] * (self._scarce == "cpu" and self.chance(40))
-        return traits | self.state(size)
+        return traits | self.state(size) | self._job.traits()
 
     def gang(self) -> Step:
         size = self.pick((2, 2, 3, 3, 4, 5, 7))
@@ -110,7 +156,7 @@ class GangPlanner(PodPlanner):
         )
         if self.claims("preemption-policy") and keywords.get("priority") == PRIORITIES[-1] and self.chance(25):
             keywords["preempts"] = False
-        return Step("gang", (name, size), keywords)
+        return Step("gang", (name, size), keywords | self._job.gang_traits(keywords))
 
     def pods(self) -> Step:
         name, count = self.work("p"), self.number(1, 3)
@@ -143,7 +189,7 @@ class GangPlanner(PodPlanner):
 
     def writes(self) -> list[str]:
         admits = "bind pods" if self.claims("node-fit") else self.pick(("bind pods", "update pods"))
-        return [admits, admits, *["delete pods"] * self._has_priorities]
+        return [admits, admits, *["delete pods"] * self._has_priorities, *self._job.writes()]
 
     def events(self) -> list[Event]:
         closures = [on_node(verb, *undoing) for verb in ("cordon", "taint") for undoing in ((), ("reopen",))]

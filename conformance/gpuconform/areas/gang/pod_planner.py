@@ -1,6 +1,7 @@
 """What the generated plans for all schedulers share: work that comes, ends and is replaced."""
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from gpuconform.areas.common.drills import Event, deal, on_node, on_work
 from gpuconform.areas.common.faults import STORM
@@ -11,7 +12,7 @@ from gpuconform.engine.plans import Pick, Step, do
 
 
 class PodPlanner(NodePlanner):
-    makers = ("node", "gang", "pods", "whole", "namesake")
+    makers: ClassVar[tuple[str, ...]] = ("node", "gang", "pods", "whole", "namesake")
 
     def __init__(self, pick: Pick, target: Target) -> None:
         super().__init__(pick, target)
@@ -97,7 +98,10 @@ class PodPlanner(NodePlanner):
         return [do.check(), do.ungate(self._gated.pop(0))] if self._gated else []
 
     def opening(self) -> list[Made]:
-        return [*super().opening(), *(self.pick(self.usual_moves()[:-1])() for _ in range(self.number(0, 2)))]
+        return [*super().opening(), *self.first_work()]
+
+    def first_work(self) -> list[Made]:
+        return [self.pick(self.usual_moves()[:-1])() for _ in range(self.number(0, 2))]
 
     def other_moves(self) -> list[Move]:
         names = self.pick((self.on_work("again"), self.on_work("again"), self.namesake))

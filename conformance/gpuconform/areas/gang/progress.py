@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from gpuconform.areas.common.devices import accounting_for
 from gpuconform.areas.common.pods import whereabouts
+from gpuconform.areas.gang import job_room
 from gpuconform.areas.gang.room import plain_room
 from gpuconform.areas.gang.table import GangSection
 from gpuconform.areas.gang.work import Work, is_gated, is_refused, work_of, works_of
@@ -25,6 +26,11 @@ EXPECTED = {
     "TXN-15": "an interrupted gang ends whole or wholly removed",
     "TXN-16": "a half-bound gang that cannot be completed is rolled back",
     "TXN-19": "a gang or pod that has room is admitted while another pod's Bindings are refused",
+    "ROLE-01": "a gang with a launcher is admitted when it has room",
+    "VOL-01": "a gang or pod is admitted when it has room where its volumes can be",
+    "TOPO-01": "a gang that has room in one rack or block is admitted",
+    "QUOTA-06": "a gang or pod that has room is admitted while its queue can borrow",
+    "QUOTA-07": "a gang or pod within its queue's guarantee is admitted in the place of borrowers",
 }
 
 
@@ -68,7 +74,7 @@ def _needed(work: Work) -> int:
 
 
 def _fits(view: View, work: Work, *, locked: bool = True) -> bool:
-    return min(len(work.ready), plain_room(view, work.pending[0], is_terminating, locked=locked)) >= _needed(work)
+    return job_room.fits(view, work, _needed(work), is_terminating, locked=locked)
 
 
 def _standing(view: View, work: Work) -> str:
@@ -83,19 +89,21 @@ def _admission(view: View, work: Work, waiting: list[Work], fits: bool) -> tuple
     if is_gang and work.was_whole and not view.tables.claims("gang", "refill"):
         return None
     if not fits:
+        if job_room.can_reclaim(view, work, _needed(work)):
+            return "QUOTA-07", f"{_standing(view, work)}, within its queue's guarantee, and no borrower is leaving"
         if _can_preempt(view, work, waiting):
             return (
                 devices.preemption_rule if devices else "TXN-03",
                 f"{_standing(view, work)}, and no victim is leaving for it",
             )
         return None
-    room = plain_room(view, work.pending[0], is_terminating)
+    room = plain_room(view, work.sample, is_terminating)
     text = f"{_standing(view, work)}, though there is room for {room} such pod(s)"
     if devices and not _fits(view, work, locked=False):
         return devices.lock_rule, f"{text} on nodes whose lock is taken"
     if is_gang and work.had_bound:
         return "GANG-20" if work.was_whole else "TXN-15", text
-    return devices.binding_rule if devices else "GANG-03", text
+    return devices.binding_rule if devices else job_room.rule_of(view, work, _needed(work)) or "GANG-03", text
 
 
 def _can_preempt(view: View, work: Work, waiting: list[Work]) -> bool:
@@ -105,7 +113,7 @@ def _can_preempt(view: View, work: Work, waiting: list[Work]) -> bool:
         is_claimed = work.alone and devices.owes_preemption(view, pod)
     else:
         is_claimed = view.tables.claims("gang", "preemption")
-    if not (is_claimed and work.preempts) or (work.had_bound and not work.alone):
+    if not (is_claimed and work.preempts and job_room.is_plain(view, work)) or (work.had_bound and not work.alone):
         return False
     if any(each.priority >= work.priority for each in waiting if each is not work):
         return False

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gpuconform.areas.common.pods import is_bound, is_evicted
 from gpuconform.areas.common.restart import RestartSteps
-from gpuconform.areas.gang.work import Work, is_refused, may_lose_pods, works_of
+from gpuconform.areas.gang.work import Work, is_launcher, is_refused, may_lose_pods, works_of
 from gpuconform.areas.gang.work_steps import WorkSteps
 from gpuconform.judge.conditions import Condition, Seen, any_of, condition, seen
 from gpuconform.judge.view import View
@@ -72,7 +72,9 @@ class WorkRestartSteps(WorkSteps, RestartSteps):
 
 
 def _size_of_twin(work: Work) -> int:
-    """None is like a gang that has had bound members."""
+    """None is like a gang that has had bound members, or has a launcher, or like pods that a volume ties down."""
+    if work.provisioned or any(map(is_launcher, work.pods.values())):
+        return 0
     if work.alone:
         return min(len(work.ready), 1)
     return len(work.ready) if not work.had_bound and len(work.ready) >= work.quorum else 0

@@ -20,12 +20,16 @@ Frees = Callable[[Obj], object]
 
 def plain_room(view: View, pod: Obj, frees: Frees, *, locked: bool = True) -> int:
     """With `locked` off, a node whose lock is taken has none."""
+    return sum(plain_room_by_node(view, pod, frees, locked=locked).values())
+
+
+def plain_room_by_node(view: View, pod: Obj, frees: Frees, *, locked: bool = True) -> dict[str, int]:
     devices = accounting_for(view, pod)
-    return sum(
-        _room_on(view, node, pod, [each for each in view.pods_on(name_of(node)) if not frees(each)], plain=True)
-        for node in view.all(NODE)
-        if locked or not (devices and devices.is_locked(view, node))
-    )
+    nodes = {name_of(n): n for n in view.all(NODE) if locked or not (devices and devices.is_locked(view, n))}
+    return {
+        name: _room_on(view, node, pod, [each for each in view.pods_on(name) if not frees(each)], plain=True)
+        for name, node in nodes.items()
+    }
 
 
 def believable_room(view: View, pod: Obj, frees: Frees) -> int:

@@ -6,8 +6,8 @@ from typing import Any, TypedDict, Unpack
 
 from gpuconform.areas.common.sizes import overhead
 from gpuconform.areas.common.steps import step
-from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY, PodSteps
+from gpuconform.areas.gang.job_steps import JobSteps
+from gpuconform.areas.gang.pod_steps import FILLER_PRIORITY
 from gpuconform.areas.gang.room import asks_of
 from gpuconform.areas.gang.work import works_of
 from gpuconform.areas.gang.work_steps import PRIORITIES, Order
@@ -15,6 +15,8 @@ from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.objects import allocatable_of, merge_patch
+
+_JOB_TRAITS = {"queue", "local", "provisioned"}
 
 
 class Traits(TypedDict, total=False):
@@ -38,18 +40,23 @@ class Traits(TypedDict, total=False):
     """So many have a scheduling gate of the user's, until `ungate`."""
     refused: int
     """Of so many, every Binding is refused."""
+    queue: str
+    """One that `quota` has made."""
+    local: str
+    """Each has a claim, and this node has a volume for it."""
+    provisioned: bool
+    """Each has a claim for the stand-in provisioner."""
 
 
-class GangSteps(PodSteps):
+class GangSteps(JobSteps):
     """From `gpuconform.steps`: `with GangSteps(world) as do:`. Names are short, of lower-case letters and digits."""
 
-    area = "gang"
+    area, always_recovers = "gang", True
     restart_rule, refusal_rule = "GANG-50", "TXN-19"
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._fixture = world.fixture(Gangs)
-        self._sizes: dict[str, dict[str, int]] = {}
+        self._sizes: dict[str, dict[str, Any]] = {}
         world.on_unserved_probe = self._blame_a_waiting_gang
 
     def _blame_a_waiting_gang(self, served: Condition) -> None:
@@ -63,11 +70,14 @@ class GangSteps(PodSteps):
             world.expect(replace(served, text=text), requirement="GANG-09")
 
     @step
-    def node(self, name: str, gpus: int, *, cpu: int = 0, memory: int = 0) -> None:
-        """CPU in thousandths and memory in MiB. Both are ample unless they are given."""
-        self._sizes[name], room = {"gpus": gpus, "cpu": cpu, "memory": memory}, _amounts(cpu, memory)
-        patch = {"status": {"capacity": room, "allocatable": room}}
-        (self._nodes[name],) = self._fixture.add_room([gpus], name=self._take(name), patch=patch)
+    def node(self, name: str, gpus: int, *, cpu: int = 0, memory: int = 0, rack: str = "") -> None:
+        """CPU in thousandths and memory in MiB are ample unless they are given. A rack's block is its first letter."""
+        self._sizes[name], room = {"gpus": gpus, "cpu": cpu, "memory": memory, "rack": rack}, _amounts(cpu, memory)
+        more: Obj = {"name": self._take(name), "patch": {"status": {"capacity": room, "allocatable": room}}}
+        if rack:
+            (self._nodes[name],) = self._fixture.add_rack(f"rack-{rack}", [gpus], block=f"block-{rack[0]}", **more)
+        else:
+            (self._nodes[name],) = self._fixture.add_room([gpus], **more)
 
     @step
     def resize(self, node: str, gpus: int) -> None:
@@ -85,10 +95,17 @@ class GangSteps(PodSteps):
         present: int = 0,
         priority: int = PRIORITIES[0],
         preempts: bool = True,
+        within: str = "",
+        launcher: bool = False,
         **traits: Unpack[Traits],
     ) -> None:
-        """Its quorum is its size, and all members are present, unless said otherwise. `replace` adds the others."""
-        pods = self._pods_with(gpus, {}, traits)
+        """Its quorum is its size, and all members are present, unless said otherwise. `replace` adds the others.
+
+        `within` is `rack` or `block`. With `launcher`, one of its members asks for no GPU.
+        """
+        if launcher and (quorum or size < 2 or traits.keys() - _JOB_TRAITS):
+            raise ValueError("a gang with a launcher has workers, needs all of them, and has no other traits of a pod")
+        pods: dict[str, Any] = self._pods_with(gpus, {}, traits) | {"within": within, "launcher": launcher}
         order = Order(size=size, quorum=quorum or size, present=present, priority=priority, preempts=preempts, **pods)
         self._submit(name, order)
 
@@ -120,7 +137,7 @@ class GangSteps(PodSteps):
             spec["initContainers"] = [*spec.get("initContainers", ()), world.container("init", {resource: count})]
         if cpu := traits.get("overhead"):
             spec |= overhead(world, "cpu", f"{cpu}m")
-        states = {key: value for key, value in traits.items() if key in ("stuck", "gated", "refused")}
+        states = {key: value for key, value in traits.items() if key in ("stuck", "gated", "refused", *_JOB_TRAITS)}
         return {"limits": limits, "patch": merge_patch(patch, {"spec": spec}), **states}
 
     def _free(self, node: Obj, holders: Sequence[Obj]) -> int:

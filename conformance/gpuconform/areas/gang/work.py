@@ -8,8 +8,10 @@ import functools
 from dataclasses import dataclass, field
 
 from gpuconform.areas.common.devices import accounting_for
-from gpuconform.areas.gang.conditions import GANG_LABEL
+from gpuconform.areas.gang.conditions import GANG_LABEL, PART_LABEL
+from gpuconform.areas.gang.domains import domain_of, spread
 from gpuconform.areas.gang.gang import GATED
+from gpuconform.areas.gang.quotas import MAIN_QUEUE, gpus_of, users_of
 from gpuconform.areas.gang.room import believable_room
 from gpuconform.judge.conditions import Invariant, Seen, seen
 from gpuconform.judge.view import View
@@ -22,7 +24,11 @@ WORK_LABEL = "gpuconform.io/work"
 """Tells apart two pieces of work whose objects have the same names."""
 REFUSED_LABEL = "gpuconform.io/refused"
 """On a pod whose every Binding is refused."""
-_DECLARED = ("name", "quorum", "priority", "preempts", "alone", "stuck", "reused", "refusal_rule", "reuse_rule")
+LAUNCHER = "launcher"
+_DECLARED = (
+    *("name", "quorum", "priority", "preempts", "alone", "stuck", "reused", "refusal_rule", "reuse_rule"),
+    *("queue", "within", "local", "provisioned"),
+)
 
 
 @dataclass
@@ -40,6 +46,11 @@ class Work:
     """Its objects have the names of some that were deleted a moment before."""
     refusal_rule: str = ""
     reuse_rule: str = ""
+    queue: str = MAIN_QUEUE
+    within: str = ""
+    local: str = ""
+    """The node that has the volumes of its pods."""
+    provisioned: bool = False
     pods: dict[str, Obj] = field(default_factory=dict)
     """The latest version of each that exists."""
     had_bound: bool = False
@@ -69,6 +80,16 @@ class Work:
         return ready if self.alone or len(ready) == len(self.pending) else []
 
     @property
+    def sample(self) -> Obj:
+        """A pending pod that is like the others. A launcher is that only if it alone is pending."""
+        return min(self.pending, key=is_launcher)
+
+    @property
+    def launchers(self) -> int:
+        """How many of the pending pods are smaller than the sample."""
+        return 0 if is_launcher(self.sample) else sum(map(is_launcher, self.pending))
+
+    @property
     def has_succeeded_member(self) -> bool:
         return any(phase_of(pod) == "Succeeded" for pod in self.pods.values())
 
@@ -86,6 +107,10 @@ def works_of(view: View) -> dict[str, Work]:
 def work_of(view: View, pod: Obj) -> Work | None:
     labels = labels_of(pod)
     return works_of(view).get(labels.get(WORK_LABEL) or labels.get(GANG_LABEL, ""))
+
+
+def is_launcher(pod: Obj) -> bool:
+    return labels_of(pod).get(PART_LABEL) == LAUNCHER
 
 
 def is_gated(pod: Obj) -> bool:
@@ -127,7 +152,7 @@ def _follow(view: View, change: Change) -> dict[str, Seen]:
         since = rests[-2]["seq"] if len(rests) > 1 else 0
         if change.is_bind and change.old:
             _remember(view, work, taking=pod)
-            broken = _judge_admission(view, work, pod, since) | _judge_place(view, pod)
+            broken = _judge_admission(view, work, pod, since) | _judge_place(view, pod) | _judge_domain(view, work, pod)
         is_evicted = change.starts_deletion and view.is_evicted(uid_of(pod))
         if is_evicted and node_of(pod) and not is_finished(pod):
             broken = _judge_eviction(view, work, pod, since)
@@ -164,7 +189,7 @@ def _remember(view: View, work: Work, taking: Obj | None = None) -> None:
             ("would fit", lambda pod: is_terminating(pod) or is_own(pod)),
             ("fitted", is_own),
         ):
-            if believable_room(view, pending[0], frees) < needed:
+            if believable_room(view, work.sample, frees) < needed - work.launchers:
                 break
             states.append(state)
     work.last.update(dict.fromkeys(states, int(view.entry["seq"])))
@@ -187,6 +212,7 @@ def _judge_admission(view: View, work: Work, pod: Obj, since: int) -> dict[str, 
             return {}
     else:
         rule = devices.gang_rule if (devices := accounting_for(view, pod)) else "GANG-02"
+        rule = "ROLE-02" if is_launcher(pod) else rule
         why = f"there has been no room for its quorum of {work.quorum}"
     text = f"pod {name_of(pod)} of gang {work.name} was bound to {node_of(pod)}, though {why}"
     return {rule: seen(True, text, *work.pods.values())}
@@ -205,17 +231,31 @@ def _judge_place(view: View, pod: Obj) -> dict[str, Seen]:
     return broken | (devices.misplacement(view, pod) if devices else {})
 
 
+def _judge_domain(view: View, work: Work, pod: Obj) -> dict[str, Seen]:
+    """Once a gang has lost a member, or a node has failed under it, where the next goes is a matter of TOPO-04."""
+    if not work.within or work.was_cut or work.was_evicted or view.notes("outage") or view.gone(NODE):
+        return {}
+    members = [each for each in (*work.bound, pod) if domain_of(view, node_of(each), work.within)]
+    found = spread(view, members, work.within)
+    text = f"gang {work.name} requires one {work.within}, but {found.text}"
+    return {"TOPO-02": seen(True, text, *found.about)} if found else {}
+
+
 def _judge_eviction(view: View, work: Work, pod: Obj, since: int) -> dict[str, Seen]:
     if not view.tables.claims("gang") or _may_be_disbanded(view, work, since):
         return {}
     rivals = [each for each in works_of(view).values() if each is not work and each.was("waiting", since)]
+    claimants = [each for each in rivals if each.queue != work.queue]
+    rivals = [each for each in rivals if each.queue == work.queue]
     higher = [each for each in rivals if each.priority > work.priority]
     preemptors = [each for each in higher if each.preempts]
     atomic = view.tables.claims("gang", "atomic-preemption")
     if any(each.was("could preempt", since) or not atomic for each in preemptors):
         return {}
-    if rivals and believable_room(view, pod, lambda other: is_terminating(other) and uid_of(other) != uid_of(pod)):
+    if (rivals or claimants) and believable_room(view, pod, lambda p: is_terminating(p) and uid_of(p) != uid_of(pod)):
         return {}  # it can be placed again, and a scheduler may consolidate
+    if claimants:
+        return _judge_reclaim(view, work, pod)
     reasons = {
         "TXN-04": [
             f"{each.name} would not fit even with every pod of lower priority gone"
@@ -235,6 +275,19 @@ def _judge_eviction(view: View, work: Work, pod: Obj, since: int) -> dict[str, S
         rule, why = "GANG-10", "nothing else was waiting"
     others = [member for each in rivals for member in each.pods.values()]
     return {rule: seen(True, f"pod {name_of(pod)} was evicted, though {why}", pod, *others)}
+
+
+def _judge_reclaim(view: View, work: Work, pod: Obj) -> dict[str, Seen]:
+    """A gang may go as a whole. A scheduler may not know yet of a pod that the kit has ended, or of a node's loss."""
+    guarantees = [each["quota"]["guarantee"] for each in view.notes("quota") if each["queue"] == work.queue]
+    is_unsure = view.notes("shake") or any(w.was_cut for w in works_of(view).values() if w.queue == work.queue)
+    if not (work.alone and guarantees and view.tables.claims("gang", "guarantee")) or is_unsure:
+        return {}
+    others = users_of(view, work.queue)
+    if (use := sum(gpus_of(view, each) for each in (*others, pod))) > min(guarantees):
+        return {}
+    text = f"pod {name_of(pod)} was evicted, though its queue used {use} GPUs of a guarantee of {min(guarantees)}"
+    return {"QUOTA-08": seen(True, text, pod, *others)}
 
 
 def _may_be_disbanded(view: View, work: Work, since: int) -> bool:

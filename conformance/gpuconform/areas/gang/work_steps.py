@@ -10,6 +10,8 @@ from gpuconform.areas.common.steps import ClusterSteps, step
 from gpuconform.areas.gang.conditions import GANG_LABEL
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import GATED, Gang, lift_gate
+from gpuconform.areas.gang.quotas import MAIN_QUEUE
+from gpuconform.areas.gang.shape import Role
 from gpuconform.areas.gang.work import REFUSED_LABEL, WORK_LABEL, Work, is_gated, is_refused, works_of
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import all_of
@@ -40,6 +42,12 @@ class Order:
     stem: str = ""
     """What its objects are named after, if not after the work."""
     namespace: str = ""
+    queue: str = MAIN_QUEUE
+    within: str = ""
+    launcher: bool = False
+    local: str = ""
+    """The node that has a volume for each pod."""
+    provisioned: bool = False
 
 
 @dataclass
@@ -148,6 +156,10 @@ class WorkSteps(ClusterSteps):
             reused=reused,
             refusal_rule=self.refusal_rule,
             reuse_rule=self.reuse_rule,
+            queue=order.queue,
+            within=order.within,
+            local=order.local and world.stage.name(order.local),
+            provisioned=order.provisioned,
             text=f"{key} is " + ("single pods" if alone else f"a gang with a quorum of {order.quorum}"),
         )
         patch = merge_patch(order.patch, {"metadata": {"labels": {GANG_LABEL: order.stem, WORK_LABEL: key}}})
@@ -169,10 +181,16 @@ class WorkSteps(ClusterSteps):
             priority=order.priority if self._preempts else None,
             preempts=order.preempts,
             short_timeout=gangs.claims("retry-after-timeout"),
+            queue=order.queue,
+            within=order.within,
+            roles=self._roles(order),
         )
         if order.quorum and gang.shape.timeout:
             self._hold = max(self._hold, 2 * gang.shape.timeout + gangs.dialect.timeout.slack)
         return Submission(order, key, lambda more: gang.add(patch=more), gang)
+
+    def _roles(self, order: Order) -> dict[str, Role]:
+        return {}
 
     def _add_pod(self, submission: Submission) -> None:
         """Pods are named after the stem, and numbered from 0."""

@@ -1,6 +1,6 @@
 apiVersion: v1
 kind: ConfigMap
-metadata: {namespace: default, name: yunikorn-configs}
+metadata: {namespace: default, name: yunikorn-defaults}
 data:
   service.schedulingInterval: 50ms
   # The queue that a pod's label names is made for it.

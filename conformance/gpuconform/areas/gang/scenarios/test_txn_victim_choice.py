@@ -2,7 +2,7 @@
 
 from gpuconform import requirement
 from gpuconform.areas.gang.fixture import Gangs
-from gpuconform.areas.gang.objects import MAIN_QUEUE
+from gpuconform.areas.gang.quotas import MAIN_QUEUE
 from gpuconform.areas.gang.scenarios.test_txn_preemption import HIGH, HIGHER, LOW, nodes_full_of_victims
 from gpuconform.engine.world import World
 
