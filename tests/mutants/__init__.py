@@ -18,7 +18,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 MODULES = ("gangs", "pods", "memories", "transactions", "evictions", "shares", "releases", "starts")
-MODULES += ("handshakes", "claims", "studied", "searches", "parts_of_cards")
+MODULES += ("handshakes", "claims", "studied", "searches", "parts_of_cards", "roles", "volumes", "racks", "quotas")
 PFNET, HAMI, KAI = "reference-pfnet", "reference-hami", "reference-kai"
 
 

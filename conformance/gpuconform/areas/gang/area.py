@@ -21,8 +21,9 @@ from gpuconform.engine.permissions import to_manage
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Invariant
 from gpuconform.judge.view import View
-from gpuconform_clusters.kinds import STORAGE_CLASS, VOLUME, VOLUME_CLAIM, Obj
+from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.manifests import minimal_crd
+from gpuconform_fixtures import storage
 from gpuconform_fixtures.objects import labels_of
 
 
@@ -59,7 +60,7 @@ class GangArea(Area):
         dialect, claimed = target.tables[GangDialect], target.tables[GangSection].features
         kinds = {each.of: each for each in (*features.further_kinds(dialect, claimed), *dialect.kinds)}.values()
         built_in = [each.of for each in kinds if each.built_in]
-        built_in += [VOLUME, VOLUME_CLAIM, STORAGE_CLASS] if features.VOLUME_FEATURES.intersection(claimed) else []
+        built_in += storage.KINDS if features.VOLUME_FEATURES.intersection(claimed) else []
         return ClusterNeeds(
             crds=[minimal_crd(each.of, status=each.status_subresource) for each in kinds if not each.built_in],
             permissions=[to_manage(each.key, namespaced=each.namespaced) for each in built_in],

@@ -63,6 +63,8 @@ class Volumes:
 
     def provisioned_claims(self, count: int, *, name: str = "", shared: bool = False, namespace: str = "") -> list[str]:
         """The same, for the stand-in provisioner. A volume is on the selected node, or if `shared`, reaches all."""
+        with self._world.if_allowed("a CSINode"):
+            self._provisioner.install()
         storage_class, modes = self._class("provisioned", PROVISIONER), ["ReadWriteMany" if shared else "ReadWriteOnce"]
         return [name_of(self._claim(name, namespace, storage_class, {"accessModes": modes})) for _ in range(count)]
 

@@ -28,11 +28,13 @@ def queue_at_its_limit(gangs: Gangs, limit: int, waiting: int) -> tuple[Gang, Ga
 
 @requirement("QUOTA-01")
 def test_burst_stops_at_the_limit(world: World, gangs: Gangs) -> None:
-    gangs.add_room(EIGHT)
+    """They all meet the node at once, however slowly they were created."""
+    (node,) = gangs.add_room([8], patch={"spec": {"unschedulable": True}})
     gangs.set_quota("a", 4, 4)
     world.settle()
     pods = gangs.singles(8, queue="a", wait=False)
     with world.never(pods.has_admitted(5)):
+        world.nodes.cordon(node, False)
         world.given(pods.has_admitted(4))
     gangs.control(gangs.singles(1, name="elsewhere"))
 
@@ -161,7 +163,7 @@ def test_two_queues_reclaim_at_once(world: World, gangs: Gangs, case: tuple[Sequ
     gangs.running(borrowers)
     first, second = (gangs.declare(2, name=f"gang-{queue}", queue=queue) for queue in "bc")
     with world.never(total_exceeds(sum(gpus))):
-        with world.kubelet.lingering():
+        with world.kubelet.lingering(), world.blocking_probes():  # no quota may be left, even for a probe
             for gang in (first, second) * 2:
                 gang.add(wait=False)
             gangs.eventually(borrowers.has_evicted_member)
