@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
+from gpuconform.areas.gang.volumes import Volumes
 from gpuconform.areas.share.fixture import CardNode, Shares
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.engine.world import World
@@ -30,11 +31,20 @@ PUBLIC = {
     "`world.nodes`": (Nodes, "cordon delete set_ready set_taints label annotate set_resources"),
     "`world.kubelet`": (Kubelet, "finish lingering hold_in_init run"),
     "`world.stage`": (Stage, "create patch delete name add_namespace"),
-    "`gangs`": (Gangs, "add_room submit declare singles add_queue running eventually keep_waiting control"),
+    "`gangs`": (
+        Gangs,
+        """add_room add_rack set_gpus submit declare submit_roles submit_subgroups singles add_queue set_quota running
+        eventually keep_waiting control""",
+    ),
+    "`gangs.volumes`": (
+        Volumes,
+        "add_local claims bound_claims provisioned_claims holding failing is_any_taken are_bound",
+    ),
     "A gang": (
         Gang,
         """name namespace members group add resize delete_member delete is_admitted is_running has_admitted_member
-        has_evicted_member has_nominated_member has_admitted has_bound has_evicted""",
+        has_evicted_member has_nominated_member has_admitted has_bound has_evicted has_begun_subgroups is_within
+        has_subgroups_within""",
     ),
     "`shares`": (
         Shares,
@@ -49,7 +59,7 @@ PUBLIC = {
     ),
     "`GangSteps`": (
         GangSteps,
-        """node gang pods end replace again namesake ungate linger top_up resize cordon taint reopen down up
+        """node quota gang pods end replace again namesake ungate linger top_up resize cordon taint reopen down up
         remove rejoin check fault restart""",
     ),
     "`ShareSteps`": (ShareSteps, "node pods gang whole sick"),

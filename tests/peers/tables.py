@@ -56,7 +56,7 @@ def grid(reports):
 
 
 def _place(row):
-    return ("GANG", "TXN", "SHARE", "HAND").index(row[0].partition("-")[0]), row[0]
+    return ("GANG", "TXN", "ROLE", "VOL", "TOPO", "QUOTA", "SHARE", "HAND").index(row[0].partition("-")[0]), row[0]
 
 
 def filled(page):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gpuconform_reference.fields import format_time
 from gpuconform_reference.resources import parse
-from gpuconform_reference.scheduler import fitting, objects, rounds
+from gpuconform_reference.scheduler import fitting, objects, rounds, storage
 from gpuconform_reference.scheduler.cards import SHARE_DIALECTS
 from gpuconform_reference.scheduler.cluster import Cluster
 from gpuconform_reference.scheduler.gang_dialects import GANG_DIALECTS, Pfnet
@@ -371,3 +371,64 @@ def test_a_gated_member_does_not_count():
 )
 def test_quantities(quantity, expected):
     assert parse({"x": quantity}) == {"x": expected}
+
+
+def local_storage(claims, volumes, version="1"):
+    """The fields of a snapshot. Each volume is given as its name and its node."""
+    spec = {"storageClassName": "local", "accessModes": ["ReadWriteOnce"]}
+
+    def volume(name, node):
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        own = spec | {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
+        metadata = {"name": name, "resourceVersion": version}
+        return storage.volume({"metadata": metadata, "spec": own, "status": {"phase": "Available"}})
+
+    def claim(name):
+        metadata = {"namespace": "ns", "name": name, "uid": name, "resourceVersion": "1"}
+        return storage.claim({"metadata": metadata, "spec": spec})
+
+    return {
+        "claims": {f"ns/{name}": claim(name) for name in claims},
+        "volumes": {name: volume(name, node) for name, node in volumes.items()},
+        "storage_classes": {"local": storage.StorageClass(waits=True, provisions=False)},
+    }
+
+
+def taken(writes):
+    return {w.path.rpartition("/")[2]: w.body["spec"]["claimRef"]["name"] for w in writes if "persistentv" in w.path}
+
+
+def mounting(claim):
+    return [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
+
+
+def test_volume_that_a_failed_gang_assumed_goes_to_the_next_pod_in_the_same_round():
+    bench = Bench()
+    bench.node("n1", {GPU: 1})
+    bench.gang("g", 2, volumes=mounting("first"))
+    bench.pod("later", volumes=mounting("second"))
+    assert taken(bench.decide(Patch, **local_storage(["first", "second"], {"v": "n1"}))) == {"v": "second"}
+
+
+def test_claim_gets_no_second_volume_while_the_watch_lags():
+    bench = Bench()
+    bench.node("n1", {GPU: 1})
+    bench.pod("p", volumes=mounting("c"))
+    assert taken(bench.decide(Patch, **local_storage("c", {"b": "n1"}))) == {"b": "c"}
+    more = {"a": "n1", "b": "n1"}
+    assert taken(bench.decide(Patch, **local_storage("c", more))) == {"b": "c"}
+    assert taken(bench.decide(Patch, **local_storage("c", more, version="2"))) == {"a": "c"}
+    assert bench.decide(Bind, **local_storage("c", more, version="2")) == []
+
+
+def test_quota_of_a_victim_is_not_used_before_the_watch_shows_its_deletion():
+    bench = Bench()
+    bench.node("n1", {GPU: 2})
+    bench.queues = {"a": objects.queue({"spec": {"capability": {GPU: 1}}})}
+    bench.gang("low", 1, queue="a")
+    bench.land(bench.decide(Bind))
+    bench.gang("high", 1, queue="a", priority=9)
+    assert bench.deleted() == ["low0"]
+    assert bench.decide(Bind) == []
+    bench.pods["low0"]["metadata"]["deletionTimestamp"] = "now"
+    assert [bind.pod.name for bind in bench.decide(Bind)] == ["high0"]

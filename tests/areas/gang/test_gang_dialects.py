@@ -91,3 +91,42 @@ def test_requests_are_the_pods_whole_size():
 
     spec = {"initContainers": [container("2", restartPolicy="Always")], "containers": [container("1")]}
     assert objects._requests({"spec": spec | {"overhead": {"cpu": "1"}}}) == {"cpu": "1020m", "nvidia.com/gpu": "3"}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "feature", "missing"),
+    [
+        ("coscheduling", "role-minimum", "has no [roles]"),
+        ("coscheduling", "topology-refill", "has no [topology]"),
+        ("coscheduling", "queue-hierarchy", "has no [quotas.parent]"),
+        ("pfnet", "queue-limit", "has no [quotas]"),
+        ("kueue", "subgroups", "never uses {needed} under [subgroups]"),
+        ("koordinator", "subgroup-topology", "has no [subgroups]"),
+        ("kai", "reserved-quota", "never uses {reserved} or {lendable} or {lends} under [quotas]"),
+    ],
+)
+def test_feature_that_the_dialect_cannot_spell_gives_status_2(dialect, feature, missing, quick_cli, tmp_path):
+    (tmp_path / "t.toml").write_text(f'name = "x"\n[gang]\ndialect = "{dialect}"\nfeatures = ["{feature}"]\n')
+    result = quick_cli("run", "t.toml")
+    assert result.returncode == 2
+    assert f"t.toml: gang.features: '{feature}' cannot be tested, since the dialect {missing}" in result.stderr
+
+
+def test_quota_object_keeps_what_an_override_gives_the_plain_one():
+    dialect = load("volcano", {"queue": {"queue": {"body": {"spec": {"weight": 7}}}}})
+    assert dialect.quotas.queue["queue"].body["spec"]["weight"] == 7
+    assert "capability" not in dialect.queue["queue"].body["spec"]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ({"roles": {"group": {"spec": {"x": "{role}"}}}}, r"roles.group: unknown placeholder \{role\}"),
+        ({"quotas": {"queue": {"typo": {"body": {}}}}}, "quotas.queue.typo.api-version"),
+        ({"quotas": {"queue": 3}}, "quotas.queue"),
+        ({"topology": {"layout": {"rack": {"each": "row"}}}}, "topology.layout.rack.each"),
+    ],
+)
+def test_mistake_in_a_spelling_names_its_key(override, message):
+    with pytest.raises(BadInput, match=message):
+        load("volcano", override)

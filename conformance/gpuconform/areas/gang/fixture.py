@@ -129,7 +129,7 @@ class Gangs(Jobs):
             within=within and one_of(within, *LEVELS),
             claims=claims,
         )
-        self._need_spelling(shape)
+        self._prepare_for(shape)
         return self._new(name, shape, group=group)
 
     def submit(self, *, size: int, quorum: int = 0, wait: bool = True, **shape: Any) -> Gang:
@@ -139,12 +139,12 @@ class Gangs(Jobs):
         return gang
 
     def submit_roles(self, roles: Mapping[str, Role], **shape: Any) -> Gang:
-        """A gang with all the members of each role, created role after role. Its quorum is the sum of the minimums."""
+        """Takes a [`Role`](jobs.md#in-your-own-scenarios) for each name, and creates its members role after role."""
         size, quorum = sum(each.size for each in roles.values()), sum(r.minimum or r.size for r in roles.values())
         return self.submit(size=size, quorum=quorum, roles=roles, **shape)
 
     def submit_subgroups(self, subgroups: Subgroups, **shape: Any) -> Gang:
-        """A gang with all the members of each subgroup. Its quorum is that of the subgroups that it needs."""
+        """Takes [`Subgroups`](jobs.md#in-your-own-scenarios), and creates a member of each in turn."""
         size, quorum = subgroups.count * subgroups.size, subgroups.needed * subgroups.size
         return self.submit(size=size, quorum=quorum, subgroups=subgroups, **shape)
 

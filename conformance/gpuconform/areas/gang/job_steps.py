@@ -73,3 +73,7 @@ class JobSteps(PodSteps):
     def _concerns(self, request: Request) -> bool:
         is_a_volume = request.resource == VOLUME.plural and request.name.startswith(f"{self.world.stage.id}-")
         return is_a_volume or super()._concerns(request)
+
+    def _allowance(self, requirement: str) -> tuple[float, float]:
+        (grace, extra), topology = super()._allowance(requirement), self._fixture.dialect.topology
+        return grace, extra + (topology.lag if topology and requirement == "TOPO-01" else 0)

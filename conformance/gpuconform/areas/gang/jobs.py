@@ -37,7 +37,6 @@ class Jobs(Fixture):
 
     @functools.cached_property
     def volumes(self) -> Volumes:
-        """See below. On `local`, its first use starts the volume controller."""
         self._need_one_of(features.VOLUME_FEATURES, "volumes")
         return Volumes(self.world)
 
@@ -94,7 +93,7 @@ class Jobs(Fixture):
             self.world.not_run(f"Queues share the whole cluster, and other nodes have {self.world.gpu_resource} too.")
         self._probes.ask_for_no_gpu()
 
-    def _need_spelling(self, shape: Shape) -> None:
+    def _prepare_for(self, shape: Shape) -> None:
         """What a dialect cannot say would be left out, and the scheduler blamed for not knowing it."""
         if shape.roles and shape.subgroups:
             raise ValueError("a gang has roles or subgroups, and not both")
@@ -109,6 +108,8 @@ class Jobs(Fixture):
         for feature in filter(uses.get, uses):
             if why := features.unspelt(self.dialect).get(feature):
                 self.world.unsupported(f"The gang dialect {why}.")
+        if shape.within or (parts and parts.within):
+            self._racks.await_known()
 
     def _need_one_of(self, some: set[str], usual: str) -> None:
         if not any(map(self.claims, some)):

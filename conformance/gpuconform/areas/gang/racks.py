@@ -17,6 +17,12 @@ class Racks:
         self._kept = KeptObjects(world)
         self._parts: dict[str, dict[str, set[str]]] = {"rack": {}, "block": {}, "scenario": {}}
         """For each level, what each of its domains consists of."""
+        self._known = 0.0
+        world.before_probes.append(self.await_known)
+
+    def await_known(self) -> None:
+        """No probe shows that a scheduler has read the layout again."""
+        self._world.sleep(self._known - self._world.stage.journal.now())
 
     def labels(self, rack: str, block: str) -> dict[str, str]:
         return {LEVELS["rack"]: self._world.stage.name(rack), LEVELS["block"]: self._world.stage.name(block)}
@@ -37,3 +43,4 @@ class Racks:
                 own: Obj = values | {"domain": domain, "part": None, "entries": None}
                 own["entries"] = [fill(template.entry, own | {"part": part}) for part in sorted(parts)]
                 self._kept.keep(template, template.render(fill(template.name, own), own))
+        self._known = stage.journal.now() + self._spelling.lag

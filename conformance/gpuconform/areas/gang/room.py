@@ -32,10 +32,10 @@ def plain_room_by_node(view: View, pod: Obj, frees: Frees, *, locked: bool = Tru
     }
 
 
-def believable_room(view: View, pod: Obj, frees: Frees) -> int:
+def believable_room(view: View, pod: Obj, frees: Frees, *, but: str = "") -> int:
     """Under the kindest version of each node, and without pods that the implementation made, such as placeholders."""
     room = 0
-    for name in view.node_names():
+    for name in set(view.node_names()) - {but}:
         ours = (each for each in view.known_pods_on(name) if GANG_LABEL in labels_of(each) or _is_planted(view, each))
         holders = [each for each in ours if not frees(each)]
         room += max(_room_on(view, node, pod, holders, plain=False) for node in view.node_views(name))

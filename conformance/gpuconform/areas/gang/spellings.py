@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from gpuconform.areas.common.templates import Template, knowing
-from gpuconform.config.files import Model
+from gpuconform.config.files import Model, Seconds
 from gpuconform.config.shapes import well_shaped, with_sound_metadata
 
 QUEUE_VALUES = ("scenario", "namespace", "queue", "resource", "quota")
@@ -77,6 +77,7 @@ class Topology(Spelling):
     layout: dict[str, Annotated[LayoutTemplate, knowing((*_LABELS, "domain", "part", "entries"))]] = Field(
         default={}, description="The objects that tell the implementation of the racks and blocks."
     )
+    lag: Seconds = Field(default=0, description="How long the implementation may take to learn of a node's rack.")
     queue: dict[str, Annotated[QueueTemplate, knowing(QUEUE_VALUES)]] = Field(
         default={}, description="Laid over the queue's object of the same name, or else a further one."
     )

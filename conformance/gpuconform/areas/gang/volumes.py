@@ -17,7 +17,7 @@ _LOCAL = "local"
 
 
 class Volumes:
-    """`gangs.volumes`. Each claim waits for its first consumer, and Kubernetes' own controller binds it."""
+    """Each claim waits for its first consumer. Kubernetes' own controller binds it, and is started on first use."""
 
     def __init__(self, world: World) -> None:
         self._world = world

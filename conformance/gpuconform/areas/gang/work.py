@@ -252,7 +252,11 @@ def _judge_eviction(view: View, work: Work, pod: Obj, since: int) -> dict[str, S
     atomic = view.tables.claims("gang", "atomic-preemption")
     if any(each.was("could preempt", since) or not atomic for each in preemptors):
         return {}
-    if (rivals or claimants) and believable_room(view, pod, lambda p: is_terminating(p) and uid_of(p) != uid_of(pod)):
+
+    def is_leaving_too(other: Obj) -> bool:
+        return is_terminating(other) and uid_of(other) != uid_of(pod)
+
+    if (rivals or claimants) and believable_room(view, pod, is_leaving_too, but=node_of(pod) * (not rivals)):
         return {}  # it can be placed again, and a scheduler may consolidate
     if claimants:
         return _judge_reclaim(view, work, pod)

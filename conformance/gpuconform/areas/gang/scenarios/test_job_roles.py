@@ -58,9 +58,13 @@ def test_surplus_workers_do_not_stand_in_for_a_missing_launcher(world: World, ga
 
 @requirement("ROLE-05", cases={"few-first": FEW | MOST, "most-first": MOST | FEW})
 def test_each_role_gets_its_minimum(world: World, gangs: Gangs, case: dict[str, Role]) -> None:
+    """The second role is younger, or an order that ignores roles could mix them by chance."""
     gangs.add_room([4])
     world.settle()
-    gang = gangs.submit_roles(case)
+    gang = gangs.declare(4, roles=case)
+    gang.add(4)
+    world.next_second()
+    gang.add(4)
     gangs.eventually(gang.has_admitted(1, of="few") & gang.has_admitted(3, of="most"))
 
 

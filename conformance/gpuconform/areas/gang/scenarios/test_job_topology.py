@@ -9,7 +9,7 @@ from gpuconform.areas.gang.scenarios.test_txn_preemption import HIGH, LOW
 from gpuconform.areas.gang.shape import Subgroups
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
-from gpuconform_clusters.kinds import NODE
+from gpuconform_clusters.kinds import NODE, Obj
 from gpuconform_fixtures.objects import node_of, uid_of
 
 Layout = Sequence[tuple[str, Sequence[int]]]
@@ -115,14 +115,17 @@ def test_gang_evicts_from_the_rack_that_it_can_have(world: World, gangs: Gangs) 
 
 @requirement("TOPO-06", cases={"preemption": "atomic-preemption", "reclaim": "atomic-reclaim"})
 def test_nobody_is_evicted_for_a_gang_that_fits_no_rack(world: World, gangs: Gangs, case: str) -> None:
+    """A gang that does fit a rack goes first, or a scheduler that ignores all such gangs would pass."""
     gangs.need(case)
     for number in range(1, 5):
         gangs.add_rack(f"rack{number}", [2])
-    if case == "atomic-reclaim":
-        holders, priority = gangs.singles(8, name="other-queue", queue=gangs.add_queue("other")), None
-    else:
-        holders, priority = gangs.singles(8, name="low-priority", priority=LOW), HIGH
-        world.priority_class(HIGH)
+    other: Obj = {"queue": gangs.add_queue("other")} if case == "atomic-reclaim" else {"priority": LOW}
+    priority = HIGH if "priority" in other else None
+    world.priority_class(HIGH)
+    world.settle()
+    gangs.running(fitting := gangs.submit(size=2, name="fitting", within="rack"))
+    fitting.delete()
+    holders = gangs.singles(8, name="holders", **other)
     gangs.running(holders)
     with world.never(holders.has_evicted_member):
         gang = gangs.submit(size=3, within="rack", priority=priority)
