@@ -28,7 +28,7 @@ def test_own_scenarios_run_under_pytest_and_can_fail(tmp_path):
 
 @pytest.mark.parametrize("name", ["hami", "kai", "volcano"])
 def test_a_target_for_a_chart_claims_what_the_bundled_one_claims(name, monkeypatch):
-    monkeypatch.setenv(f"{name.upper()}_CHART", "chart")
+    monkeypatch.setenv(f"{name.upper()}_CHART", "chart-of-the-example")  # from now on, messages hide the value
     monkeypatch.setenv("TAG", "abc")
     assert load_target(str(EXAMPLES / f"{name}.toml"), "kind").deployment.image_variables == {"TAG"}
     ours, bundled = (tomllib.loads((folder / f"{name}.toml").read_text()) for folder in (EXAMPLES, BUNDLED))

@@ -33,11 +33,11 @@ def test_each_step_is_a_call_that_its_class_takes_and_is_saved_as_that_call(area
 
 
 def test_steering_covers_more_pairs_than_chance():
-    steered, plain = (
-        Coverage(itertools.islice(source(load_target("reference"), planners()["gangs"], 0), 20))
-        for source in (plans, drafts)
-    )
-    assert len(steered.pairs) > 1.1 * len(plain.pairs)
+    def pairs(source, seed):
+        return len(Coverage(itertools.islice(source(load_target("reference"), planners()["gangs"], seed), 20)).pairs)
+
+    steered, plain = (sum(pairs(source, seed) for seed in range(4)) for source in (plans, drafts))
+    assert steered > 1.1 * plain
 
 
 def test_the_chart_shows_what_followed_what():

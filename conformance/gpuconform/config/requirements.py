@@ -26,6 +26,7 @@ class Requirement:
     rule: str = ""
     reason: str = ""
     source: str = ""
+    only_if_claimed: bool = False
 
     @property
     def family(self) -> str:
@@ -34,7 +35,8 @@ class Requirement:
     @property
     def needs_feature(self) -> str:
         """Every cluster has failed writes and restarts, so those two features govern only recovery."""
-        return CORE if self.kind == "safety" and self.feature in ("restart", "api-faults") else self.feature
+        is_owed_by_all = self.kind == "safety" and self.feature in ("restart", "api-faults")
+        return CORE if is_owed_by_all and not self.only_if_claimed else self.feature
 
 
 class _Entry(Model):
@@ -45,6 +47,7 @@ class _Entry(Model):
     rule: str
     reason: str
     source: str
+    only_if_claimed: bool = False
 
 
 def family_of(id_: str) -> str:
@@ -62,7 +65,8 @@ def read_requirements(paths: Iterable[Path], area: str) -> dict[str, Requirement
             if id_ in (family := families.setdefault(family_of(id_), {})):
                 raise BadInput(f"{path}: {id_}: another file of the area has this id")
             entry = validate(_Entry, table, f"{path}: {id_}")
-            family[id_] = Requirement(id=id_, area=area, **{key: " ".join(text.split()) for key, text in entry})
+            fields = {key: " ".join(value.split()) if isinstance(value, str) else value for key, value in entry}
+            family[id_] = Requirement(id=id_, area=area, **fields)
     return {id_: family[id_] for family in families.values() for id_ in sorted(family, key=lambda id_: (len(id_), id_))}
 
 

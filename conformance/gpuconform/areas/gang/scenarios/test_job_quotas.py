@@ -95,8 +95,7 @@ def test_use_is_counted_again_after_a_restart(world: World, gangs: Gangs) -> Non
     with world.never(later.has_admitted(2)):
         with world.stopped("scheduler"):
             first.delete_member(first.members[0])
-        wait = world.eventually if gangs.claims("restart") else world.given
-        wait(later.has_admitted(1), extra=world.timing.startup)
+        world.eventually(later.has_admitted(1), extra=world.timing.startup)
     gangs.control(gangs.singles(1, name="elsewhere"))
 
 
