@@ -65,8 +65,8 @@ def read_requirements(paths: Iterable[Path], area: str) -> dict[str, Requirement
             if id_ in (family := families.setdefault(family_of(id_), {})):
                 raise BadInput(f"{path}: {id_}: another file of the area has this id")
             entry = validate(_Entry, table, f"{path}: {id_}")
-            fields = {key: " ".join(value.split()) if isinstance(value, str) else value for key, value in entry}
-            family[id_] = Requirement(id=id_, area=area, **fields)
+            texts = {key: " ".join(text.split()) for key, text in entry if isinstance(text, str)}
+            family[id_] = Requirement(id=id_, area=area, only_if_claimed=entry.only_if_claimed, **texts)
     return {id_: family[id_] for family in families.values() for id_ in sorted(family, key=lambda id_: (len(id_), id_))}
 
 
