@@ -44,7 +44,7 @@ PUBLIC = {
         Gang,
         """name namespace members group add resize delete_member delete is_admitted is_running has_admitted_member
         has_evicted_member has_nominated_member has_admitted has_bound has_evicted has_begun_subgroups is_within
-        has_subgroups_within""",
+        has_subgroups_within spans""",
     ),
     "`shares`": (
         Shares,

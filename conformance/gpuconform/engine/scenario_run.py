@@ -217,6 +217,9 @@ class ScenarioRun:
             if isinstance(error, AssertionError) and not _is_the_kits(frame.filename):
                 note("assertion", message=f"the scenario's assertion at {where} failed: {text or frame.line}")
             else:
+                own = [each for each in frames if each.filename == inspect.getsourcefile(self._scenario.function)]
+                if own and _is_the_kits(frame.filename) and self._scenario.is_own:  # the kit has refused an argument
+                    where = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"
                 note("trouble", message=f"The scenario stopped with {type(error).__name__} at {where}: {text}")
 
 

@@ -10,6 +10,7 @@ from gpuconform_fixtures.objects import (
     annotations_of,
     is_probe,
     is_terminating,
+    labels_of,
     name_of,
     namespace_of,
     node_of,
@@ -80,6 +81,8 @@ def _differences(change: Change, state: State, status_fields: Sequence[str]) -> 
         if change.kind in (POD.key, NODE.key):
             word = "selector" if change.kind == POD.key else "label"
             room |= {f"{word} {key}": value for key, value in (labels or {}).items() if not _USUAL_LABEL.search(key)}
+        if change.kind == POD.key:
+            room |= _job_facts(new)
         yield (
             "created" + (f" with {_pairs(room)}" if room else "") + (_containers(new) if change.kind == POD.key else "")
         )
@@ -94,6 +97,12 @@ def _differences(change: Change, state: State, status_fields: Sequence[str]) -> 
         before, after = _facts(change.old, status_fields), _facts(new, status_fields)
         if changed := {key: after.get(key, "(removed)") for key in before | after if before.get(key) != after.get(key)}:
             yield _pairs(changed)
+
+
+def _job_facts(pod: Obj) -> dict[str, str]:
+    claims = (each.get("persistentVolumeClaim", {}).get("claimName") for each in pod["spec"].get("volumes", ()))
+    facts = {word: labels_of(pod).get(f"gpuconform.io/{word}") for word in ("part", "queue", "within")}
+    return {key: value for key, value in (facts | {"claim": " ".join(filter(None, claims))}).items() if value}
 
 
 def _containers(pod: Obj) -> str:
@@ -111,10 +120,10 @@ def _facts(obj: Obj, status_fields: Sequence[str]) -> dict[str, Any]:
     """The fields that scheduling is about."""
     spec, status = obj.get("spec") or {}, obj.get("status") or {}
     facts = {
+        "taken for claim": spec.get("claimRef", {}).get("name"),
         **annotations_of(obj),
         **{key: status.get(key) for key in status_fields},
         **{f"allocatable {key}": value for key, value in status.get("allocatable", {}).items() if key not in _ORDINARY},
-        "claim": spec.get("claimRef", {}).get("name"),
         "cordoned": spec.get("unschedulable"),
         "taints": [taint["key"] for taint in spec.get("taints", ())],
         "gates": [gate["name"] for gate in spec.get("schedulingGates", ())],

@@ -123,6 +123,11 @@ def test_quota_object_keeps_what_an_override_gives_the_plain_one():
     [
         ({"roles": {"group": {"spec": {"x": "{role}"}}}}, r"roles.group: unknown placeholder \{role\}"),
         ({"quotas": {"queue": {"typo": {"body": {}}}}}, "quotas.queue.typo.api-version"),
+        ({"topology": {"constraint": {"key": "{level_label}"}}}, "topology.constraint: .*did you mean 'level-label'"),
+        ({"member": {"metadata": {"labels": {"a": "{Gang}"}}}}, "member: .*did you mean 'gang'"),
+        ({"topology": {"group": {"body": {"spec": {}}}}}, "topology.group: .*leave out `body`"),
+        ({"roles": {"entry": {"least": "{minimum}"}}}, "roles: .*`entry` is lost"),
+        ({"roles": {"group": {"spec": {"all": "{entries}"}}}}, "roles: .*needs an `entry`"),
         ({"quotas": {"queue": 3}}, "quotas.queue"),
         ({"topology": {"layout": {"rack": {"each": "row"}}}}, "topology.layout.rack.each"),
     ],

@@ -62,7 +62,7 @@ def test_layout_follows_a_rack_that_grows(gangs_in):
 
     nodes = [*gangs.add_rack("r1", [1]), *gangs.add_rack("r2", [1]), *gangs.add_rack("r1", [1])]
     assert members("r1") == [name_of(nodes[0]), name_of(nodes[2])]
-    assert members("block") == [stage.name("r1"), stage.name("r2")]
+    assert members("main") == [stage.name("r1"), stage.name("r2")]
     with pytest.raises(ValueError, match="another block"):
         gangs.add_rack("r1", [1], block="other")
 
@@ -142,3 +142,33 @@ def test_real_controller_binds_what_the_provisioner_makes_after_a_failure_and_a_
     world.cleanup.close()
     world.stage.tear_down()
     assert [each for each in cluster.api.items(VOLUME) if name_of(each).startswith(world.stage.id)] == []
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda gangs: gangs.submit(size=1, claims="data"), "list of names"),
+        (lambda gangs: gangs.submit(size=1, within="rack"), "no `add_rack`"),
+        (lambda gangs: gangs.submit(size=1, queue="team"), "'team' is not one of queue, a"),
+        (lambda gangs: gangs.submit(size=1, queue="b"), "'b' is not one of queue, a"),
+        (lambda gangs: gangs.submit_roles({"Param_Server": Role(1)}), "lower-case"),
+        (lambda gangs: gangs.add_rack("Rack A", [1]), "lower-case"),
+        (lambda _: Role(2, minimum=3), "minimum of 3"),
+        (lambda _: Subgroups(2, 1, 3), "3 of 2"),
+    ],
+)
+def test_job_that_no_scheduler_could_serve_is_the_scenarios_error(gangs_in, misuse, message):
+    gangs = gangs_in("volcano", claiming("topology", "queue-hierarchy"))
+    gangs.set_quota("team", 1, is_parent=True)
+    gangs.set_quota("a", 1, parent="team")
+    with pytest.raises(ValueError, match=message):
+        misuse(gangs)
+
+
+def test_gang_is_not_within_a_rack_before_it_is_bound_nor_on_two_nodes_that_have_none(gangs_in):
+    gangs = gangs_in("volcano")
+    nodes, gang = gangs.add_room([1, 1]), gangs.submit(size=2)
+    assert not gangs.world.holds(gang.is_within("rack"))
+    for pod, node in zip(gang.members, nodes, strict=True):
+        gangs.world.stage.bind(pod, name_of(node))
+    assert gangs.world.holds(gang.has_bound(2) & ~gang.is_within("rack"))

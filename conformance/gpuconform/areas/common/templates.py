@@ -49,6 +49,9 @@ def knowing(names: tuple[str, ...]) -> AfterValidator:
         for name in _PLACEHOLDER.findall(text):
             if name not in names:
                 raise ValueError(f"unknown placeholder {{{name}}}; {nearest(name, names)}")
+        for name in re.findall(r"\{([\w -]+)\}", text):  # other text in braces may be meant as it stands
+            if name not in names and (meant := re.sub("[ _]", "-", name.strip()).lower()) in names:
+                raise ValueError(f"unknown placeholder {{{name}}}; did you mean {meant!r}?")
         return template
 
     return AfterValidator(check)

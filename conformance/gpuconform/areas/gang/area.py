@@ -10,7 +10,7 @@ from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.domains import LEVELS
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.planner import GangPlanner
-from gpuconform.areas.gang.quotas import QUOTA_INVARIANTS, quotas_of, use_of
+from gpuconform.areas.gang.quotas import QUOTA_INVARIANTS, named, quotas_of, use_of
 from gpuconform.areas.gang.table import GangSection, GangTiming
 from gpuconform.areas.gang.volume_rules import no_pod_is_away_from_its_volume
 from gpuconform.areas.gang.work import work_invariants
@@ -52,6 +52,9 @@ class GangArea(Area):
     def dialect_problems(self, dialect: GangDialect) -> Iterator[str]:
         if "{gang}" not in json.dumps(dialect.member):  # no scheduler could tell that the pods belong together
             yield "its [member] never uses {gang}, so no pod would name its gang"
+        for table in ("roles", "subgroups", "topology"):
+            if getattr(getattr(dialect, table), "group", None) and not dialect.group:
+                yield f"it has {table}.group, but no [group] to lay that over"
 
     def unspelt_features(self, dialect: GangDialect) -> dict[str, str]:
         return features.unspelt(dialect)
@@ -75,7 +78,7 @@ class GangArea(Area):
         for queue, quota in quotas_of(view).items():
             use = use_of(view, queue)
             style = fullness(use, use if quota.limit is None else quota.limit)
-            yield LaneState(f"queue {queue}", style, f"uses {use}; {quota}")
+            yield LaneState(named(queue), style, f"uses {use}; {quota}")
 
     def node_details(self, view: View, node: Obj) -> list[str]:
         return [f"{level} {labels_of(node)[label]}" for level, label in LEVELS.items() if label in labels_of(node)]

@@ -10,6 +10,8 @@ from gpuconform_fixtures.objects import labels_of, name_of, node_of
 
 LEVELS = {"rack": "gpuconform.io/rack", "block": "gpuconform.io/block"}
 """The label of each, the narrowest first."""
+WITHIN_LABEL = "gpuconform.io/within"
+"""On a pod whose gang or subgroup requires one, for the reader of a history."""
 
 
 def domain_of(view: View, node: str, level: str) -> str:
@@ -19,12 +21,13 @@ def domain_of(view: View, node: str, level: str) -> str:
 
 
 def spread(view: View, pods: Iterable[Obj], level: str) -> Seen:
-    """Whether those that are bound are in several domains."""
+    """Whether those that are bound are in several domains. A node that is in none is one by itself."""
     bound = [pod for pod in pods if node_of(pod)]
     domains: dict[str, list[str]] = {}
     for pod in bound:
-        domains.setdefault(domain_of(view, node_of(pod), level), []).append(name_of(pod))
-    places = (f"{', '.join(names)} in {domain or f'no {level}'}" for domain, names in domains.items())
+        domain = domain_of(view, node_of(pod), level) or f"{node_of(pod)}, which has no {level}"
+        domains.setdefault(domain, []).append(name_of(pod))
+    places = (f"{', '.join(names)} in {domain}" for domain, names in domains.items())
     text = f"the bound ones are {', and '.join(places)}" if bound else "none is bound"
     return seen(len(domains) > 1, text, *bound, *map(node_of, bound))
 

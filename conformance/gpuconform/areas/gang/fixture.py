@@ -7,7 +7,6 @@ from typing import Any
 
 from gpuconform.areas.common.probes import ROOM, GpuPath
 from gpuconform.areas.gang.dialect import GangDialect
-from gpuconform.areas.gang.domains import LEVELS
 from gpuconform.areas.gang.gang import Gang
 from gpuconform.areas.gang.jobs import Jobs
 from gpuconform.areas.gang.quotas import MAIN_QUEUE
@@ -18,7 +17,6 @@ from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.kinds import EVENT, Obj
-from gpuconform_fixtures.objects import one_of
 
 _LONG_TIMEOUT = 100
 """The most that every known scheduler takes as it is declared."""
@@ -108,7 +106,8 @@ class Gangs(Jobs):
     ) -> Gang:
         """A gang with no members yet. Each will ask for `gpus`, or else for `limits`, and get `patch`.
 
-        `within` is `rack` or `block`, if all have to be in one. The members take the `claims` in turn.
+        `within` is `rack` or `block`, if all have to be in one. The members take the `claims` in turn, so with fewer
+        claims than members they share.
         """
         world, timeouts = self.world, self.dialect.timeout
         timeout = (short_timeout and timeouts.short) or timeouts.usual
@@ -126,7 +125,7 @@ class Gangs(Jobs):
             alone=alone,
             roles=roles,
             subgroups=subgroups,
-            within=within and one_of(within, *LEVELS),
+            within=within,
             claims=claims,
         )
         self._prepare_for(shape)

@@ -104,12 +104,16 @@ class Gang:
         return checks.has_begun_subgroups(*self._who, count)
 
     def is_within(self, level: str) -> Condition:
-        """No two live members are bound in different ones of `rack` or `block`."""
-        return ~domains.spans(*self._who, one_of(level, *domains.LEVELS))
+        """Its quorum is bound, and all bound members are in one `rack`, or one `block`."""
+        return self.has_bound(self.shape.quorum) & ~self.spans(level)
+
+    def spans(self, level: str) -> Condition:
+        """Live members are bound in more than one."""
+        return domains.spans(*self._who, one_of(level, *domains.LEVELS))
 
     def has_subgroups_within(self, level: str) -> Condition:
-        """The same, for each subgroup by itself."""
-        return ~domains.subgroup_spans(*self._who, one_of(level, *domains.LEVELS))
+        """As `is_within`, for each subgroup by itself."""
+        return self.has_bound(self.shape.quorum) & ~domains.subgroup_spans(*self._who, one_of(level, *domains.LEVELS))
 
     def member(self, index: int) -> Obj:
         """The pod that will be, or was, created at this place, before the dialect has had its say."""

@@ -10,7 +10,7 @@ from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.objects import GangObjects
 from gpuconform.areas.gang.quotas import MAIN_QUEUE, Quota
 from gpuconform.areas.gang.racks import Racks
-from gpuconform.areas.gang.shape import Shape
+from gpuconform.areas.gang.shape import Shape, short_name
 from gpuconform.areas.gang.volumes import Volumes
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
@@ -40,10 +40,12 @@ class Jobs(Fixture):
         self._need_one_of(features.VOLUME_FEATURES, "volumes")
         return Volumes(self.world)
 
-    def add_rack(self, rack: str, gpus: Sequence[int], *, block: str = "block", **more: Any) -> list[Obj]:
+    def add_rack(self, rack: str, gpus: Sequence[int], *, block: str = "main", **more: Any) -> list[Obj]:
         """As `add_room`, for nodes in a rack. To add to a rack, name it again. The first comes before any pod."""
         racks = self._racks
-        nodes = self.add_room(gpus, labels=racks.labels(rack, block) | more.pop("labels", {}), **more)
+        nodes = self.add_room(
+            gpus, labels=racks.labels(short_name(rack), short_name(block)) | more.pop("labels", {}), **more
+        )
         racks.add(map(name_of, nodes), rack, block)
         return nodes
 
@@ -76,7 +78,7 @@ class Jobs(Fixture):
         for feature in ["reserved-quota"] * reserved + ["queue-hierarchy"] * is_parent:
             self.need(feature)
         self._count_every_gpu()
-        self.objects.queues.set_quota(queue, Quota(guarantee, limit, reserved, parent, is_parent))
+        self.objects.queues.set_quota(short_name(queue), Quota(guarantee, limit, reserved, parent, is_parent))
         return queue
 
     @functools.cached_property
@@ -95,8 +97,6 @@ class Jobs(Fixture):
 
     def _prepare_for(self, shape: Shape) -> None:
         """What a dialect cannot say would be left out, and the scheduler blamed for not knowing it."""
-        if shape.roles and shape.subgroups:
-            raise ValueError("a gang has roles or subgroups, and not both")
         parts = shape.subgroups
         uses = {
             "mixed-members": shape.roles,
@@ -108,7 +108,10 @@ class Jobs(Fixture):
         for feature in filter(uses.get, uses):
             if why := features.unspelt(self.dialect).get(feature):
                 self.world.unsupported(f"The gang dialect {why}.")
-        if shape.within or (parts and parts.within):
+        self.objects.queues.need_leaf(shape.queue)
+        if shape.level:
+            if self._racks.is_empty:
+                raise ValueError(f"the gang requires one {shape.level}, but no `add_rack` came before")
             self._racks.await_known()
 
     def _need_one_of(self, some: set[str], usual: str) -> None:

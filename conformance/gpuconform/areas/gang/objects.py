@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from gpuconform.areas.common.templates import fill
 from gpuconform.areas.gang.conditions import GANG_LABEL, PART_LABEL
 from gpuconform.areas.gang.dialect import GangDialect
-from gpuconform.areas.gang.domains import LEVELS
+from gpuconform.areas.gang.domains import LEVELS, WITHIN_LABEL
 from gpuconform.areas.gang.queues import Queues
 from gpuconform.areas.gang.quotas import MAIN_QUEUE, QUEUE_LABEL
 from gpuconform.areas.gang.shape import Shape
 from gpuconform.areas.gang.spellings import Roles, Subgroups, Topology
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import labels_of, merge_patch, namespace_of, requests_of
+from gpuconform_fixtures.objects import labels_of, merge_patch, namespace_of, one_of, requests_of
 
 _Layer = tuple[Roles | Subgroups | Topology, Obj]
 """A spelling that a gang uses, and the further values that its templates have."""
@@ -31,13 +31,14 @@ class GangObjects:
         """A member, before the dialect has had its say. `part` is its role or subgroup, if not that of its place."""
         part = part or (shape.parts[index % len(shape.parts)] if shape.parts else "")
         labels = {GANG_LABEL: name, PART_LABEL: part or None, QUEUE_LABEL: shape.queue != MAIN_QUEUE and shape.queue}
+        labels[WITHIN_LABEL] = shape.level
         metadata = {"namespace": shape.namespace, "labels": {key: value for key, value in labels.items() if value}}
         spec: Obj = {"priorityClassName": shape.priority_class}
         if shape.claims:
             spec |= mounting(shape.claims[index % len(shape.claims)])
         patch, limits = merge_patch({"metadata": metadata, "spec": spec}, shape.patch), shape.limits
         if shape.roles:
-            role = shape.roles[part]
+            role = shape.roles[one_of(part, *shape.roles)]
             patch, limits = merge_patch(patch, role.patch), {self.world.gpu_resource: role.gpus} if role.gpus else {}
         return self.world.pod(f"{name}-{index}", limits, patch=patch)
 

@@ -9,7 +9,7 @@ from gpuconform.areas.gang.quotas import MAIN_QUEUE, Quota, note_quota
 from gpuconform.areas.gang.spellings import QueueTemplate, Quotas
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import NODE, Obj
-from gpuconform_fixtures.objects import allocatable_of
+from gpuconform_fixtures.objects import allocatable_of, one_of
 
 
 class Queues:
@@ -31,6 +31,11 @@ class Queues:
         self._namespaces.setdefault(queue, set()).add(namespace)
         self.update()
         return self._values(queue, namespace)
+
+    def need_leaf(self, queue: str) -> None:
+        """Once there are quotas, a misspelt queue would escape them unseen."""
+        if self.spelling:
+            one_of(queue, *(name for name, quota in self._quotas.items() if not quota.is_parent))
 
     def namespace_of(self, queue: str) -> str:
         """Where its pods are, unless a scenario says otherwise."""

@@ -40,9 +40,13 @@ class Quota:
         return f"{limit}, {'reserved ' * self.reserved}guarantee {self.guarantee}"
 
 
+def named(queue: str) -> str:
+    return "the usual queue" if queue == MAIN_QUEUE else f"queue {queue}"
+
+
 def note_quota(journal: Journal, queue: str, quota: Quota) -> None:
     """Before the objects that say so are written."""
-    text = f"{queue} has {quota}" + f", under {quota.parent}" * bool(quota.parent)
+    text = f"{named(queue)} has {quota}" + f", under {quota.parent}" * bool(quota.parent)
     journal.note("quota", queue=queue, quota=dataclasses.asdict(quota), text=text)
 
 
@@ -99,7 +103,7 @@ def _is_charged(view: View, pod: Obj) -> bool:
 )
 def total_exceeds(view: View, gpus: int) -> Seen:
     uses = {queue: use_of(view, queue) for queue, quota in quotas_of(view).items() if not quota.parent}
-    text = ", ".join(f"{queue} uses {use}" for queue, use in uses.items() if use) or "no queue uses any"
+    text = ", ".join(f"{named(queue)} uses {use}" for queue, use in uses.items() if use) or "no queue uses any"
     return seen(sum(uses.values()) > gpus, text, *(pod for queue in uses for pod in users_of(view, queue)))
 
 
@@ -113,7 +117,7 @@ def _passes_a_limit(feature: str, view: View, change: Change, *, of_parents: boo
     for queue in queues[1:] if of_parents else queues[:1]:
         limits, use = [each.limit for each in believable_quotas(view, queue)], use_of(view, queue)
         if all(limit is not None and use > limit for limit in limits):
-            text = f"pod {name_of(pod)} was admitted, and queue {queue} then uses {use} GPUs of at most {limits[-1]}"
+            text = f"pod {name_of(pod)} was admitted, and {named(queue)} then uses {use} GPUs of at most {limits[-1]}"
             return seen(True, text, pod, *users_of(view, queue))
     return None
 

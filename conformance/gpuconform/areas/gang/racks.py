@@ -20,6 +20,10 @@ class Racks:
         self._known = 0.0
         world.before_probes.append(self.await_known)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._parts["rack"]
+
     def await_known(self) -> None:
         """No probe shows that a scheduler has read the layout again."""
         self._world.sleep(self._known - self._world.stage.journal.now())

@@ -4,9 +4,9 @@ Each is laid over the dialect's own templates only where a scenario uses it, so 
 """
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from gpuconform.areas.common.templates import Template, knowing
 from gpuconform.config.files import Model, Seconds
@@ -20,8 +20,21 @@ _LABELS = ("scenario", "namespace", "rack-label", "block-label")
 _QUOTA_VALUES = (*QUEUE_VALUES, "path", "parent", "guarantee", "limit", "borrowable", "reserved", "lendable", "lends")
 
 Fields = dict[str, Any]
+
+
+def _as_a_body(fields: Fields) -> Fields:
+    if "body" in fields:
+        raise ValueError("these are fields of the body already, so leave out `body`")
+    return with_sound_metadata(fields)
+
+
+def _need_both(entry: object, *templates: object) -> None:
+    if bool(entry) != ("{entries}" in json.dumps(templates)):
+        raise ValueError("nothing uses {entries}, so `entry` is lost" if entry else "{entries} needs an `entry`")
+
+
 _Pod = Annotated[Fields, AfterValidator(well_shaped), Field(description="Laid over the fields of each member.")]
-_Body = Annotated[Fields, AfterValidator(with_sound_metadata), Field(description="Laid over the body of the group.")]
+_Body = Annotated[Fields, AfterValidator(_as_a_body), Field(description="Laid over the body of the group.")]
 _Entry = Fields | str | None
 
 
@@ -37,6 +50,11 @@ class LayoutTemplate(KeptTemplate):
     each: Literal["scenario", "block", "rack"] = Field(default="scenario", description="What one is made for.")
     name: str = Field(default="{domain}", min_length=1)
     entry: _Entry = Field(default=None, description="For each {part}: a rack's node, a block's rack, or a block.")
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        _need_both(self.entry, self.body)
+        return self
 
 
 class ListingTemplate(KeptTemplate):
@@ -54,13 +72,23 @@ class Spelling(Model):
         return f"{{{placeholder}}}" in json.dumps(self.model_dump())
 
 
-class Roles(Spelling):
+class _Parts(Spelling):
+    group: Fields = {}
+    entry: _Entry = None
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        _need_both(self.entry, self.member, self.group)
+        return self
+
+
+class Roles(_Parts):
     member: Annotated[_Pod, knowing((*_ROLE_VALUES, "entries"))] = {}
     group: Annotated[_Body, knowing((*GANG_VALUES, "entries", "minimums"))] = {}
     entry: Annotated[_Entry, knowing(_ROLE_VALUES)] = Field(default=None, description="One of {entries}.")
 
 
-class Subgroups(Spelling):
+class Subgroups(_Parts):
     member: Annotated[_Pod, knowing((*_SUBGROUP_VALUES, "subgroup", "entries"))] = {}
     group: Annotated[_Body, knowing((*_SUBGROUP_VALUES, "entries"))] = {}
     entry: Annotated[_Entry, knowing((*_SUBGROUP_VALUES, "subgroup"))] = Field(
@@ -98,3 +126,8 @@ class Quotas(Spelling):
     root: Annotated[str, knowing(("scenario",))] = Field(default="", description="The {parent} of a queue with none.")
     no_limit: int | str | None = Field(default=None, description="The {limit} of a queue with none.")
     own_namespace: bool = Field(default=False, description="A quota is that of a namespace, so each queue gets one.")
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        _need_both(self.entry, self.listing and self.listing.body)
+        return self

@@ -77,7 +77,7 @@ def replace_a_member_whose_rack_is_full(world: World, gangs: Gangs, *, restart: 
         node = world.state.get(NODE, node_of(world.state.latest(uid_of(lost)) or lost)) or {}
     world.nodes.cordon(node)
     world.settle()
-    with world.never(~gang.is_within("rack")):
+    with world.never(gang.spans("rack")):
         world.kubelet.finish(lost, "Failed")
         if restart:
             world.restart("scheduler")
