@@ -117,8 +117,9 @@ def _in_one(
 
 def _place_parts(cluster: Cluster, gang: Gang, needed: int, pods: list[Pod]) -> Transaction | None:
     """The minimum of each role, then whole subgroups, and only then whichever pods make up the number."""
-    transaction, spec = Transaction(cluster), parts.spec_of(cluster, gang)
-    staying = [each.pod for each in cluster.placed(gang)]
+    if not (spec := parts.spec_of(cluster, gang)).has_parts:
+        return _place_together(cluster, needed, pods)
+    transaction, staying = Transaction(cluster), [each.pod for each in cluster.placed(gang)]
     roles, short = parts.short_roles(cluster, gang, staying), parts.short_policies(cluster, gang, staying)
     has_roles = all(_take(cluster, transaction, [p for p in pods if p.role == role], n) for role, n in roles.items())
     for each in parts.subgroups(cluster, gang, pods) if has_roles else ():

@@ -34,6 +34,10 @@ class Spec(NamedTuple):
     tier: int = 0
     """The highest tier of the domain that all members have to be in. With 0, they may be anywhere."""
 
+    @property
+    def has_parts(self) -> bool:
+        return bool(self.roles or self.policies)
+
 
 class GangState(Enum):
     """How a gang's last attempt ended. The value is what its waiting pods are told."""

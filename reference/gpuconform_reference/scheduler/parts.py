@@ -51,6 +51,8 @@ def short_policies(cluster: Cluster, gang: Gang, having: Iterable[Pod]) -> Count
 
 def lacking(cluster: Cluster, gang: Gang, having: list[Pod]) -> int:
     """With these pods, at least how many more the gang needs for the minimums of its parts."""
+    if not spec_of(cluster, gang).has_parts:
+        return 0
     return sum(short_roles(cluster, gang, having).values()) + short_policies(cluster, gang, having).total()
 
 
@@ -70,6 +72,8 @@ def subgroups(cluster: Cluster, gang: Gang, pods: Iterable[Pod]) -> list[Subgrou
 
 def surplus(cluster: Cluster, gang: Gang, pods: list[Pod]) -> list[tuple[list[Pod], int]]:
     """Pods beyond the minimums, each with how many have to start together: one, or what a subgroup lacks."""
+    if not pods:
+        return []
     units = [(each.pending, each.lacking) for each in subgroups(cluster, gang, pods) if each.lacking]
     together = {pod.uid for members, _ in units for pod in members}
     return units + [([pod], 1) for pod in pods if pod.uid not in together]
