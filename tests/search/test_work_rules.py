@@ -97,3 +97,17 @@ def test_room_that_a_broken_gang_leaves_after_a_restart_may_be_used(is_fragile):
     story.remove(old)
     story.bind(new, "n1")
     assert still_waits([uid_of(new)], [uid_of(old)] * is_fragile)(story.view).holds == is_fragile
+
+
+@pytest.mark.parametrize(("target", "is_owed"), [("reference", True), ("kueue", False)])
+def test_quota_behind_a_gate_may_be_kept_for_the_replacement_of_a_member(target, is_owed, tmp_path):
+    (tmp_path / "t.toml").write_text('name = "x"\n[gang]\ndialect = "kueue"')
+    story = Story(target=str(tmp_path / "t.toml") if target == "kueue" else target)
+    story.node("n1", {GPU: 2})
+    members = [story.bind(pod, "n1") for pod in work(story, "g", 2)]
+    story.change(members[0], {"status": {"phase": "Failed"}})
+    work(story, "p")
+    assert rules_owed(story) == [("GANG-03", "p")] * is_owed
+    for pod in members:
+        story.remove(pod)
+    assert rules_owed(story) == [("GANG-03", "p")]

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from gpuconform.areas.common.devices import accounting_for
 from gpuconform.areas.common.pods import whereabouts
 from gpuconform.areas.gang import job_room
+from gpuconform.areas.gang.dialect import GangDialect
 from gpuconform.areas.gang.room import plain_room
 from gpuconform.areas.gang.table import GangSection
 from gpuconform.areas.gang.work import Work, is_gated, is_refused, work_of, works_of
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import is_terminating, name_of
+from gpuconform_fixtures.objects import is_terminating, name_of, phase_of
 
 EXPECTED = {
     "GANG-03": "a gang or pod that has room is admitted",
@@ -48,6 +49,8 @@ def owed(view: View) -> Iterator[tuple[str, Work, str]]:
     """Terminating pods count as gone, since the kubelet stand-in is about to end them."""
     works = [each for each in works_of(view).values() if each.alone or not each.has_succeeded_member]
     waiting = [each for each in works_of(view).values() if each.pending and _needed(each) > 0]
+    if keepers := [each for each in works_of(view).values() if _keeps_quota(view, each)]:
+        waiting = [each for each in waiting if each in keepers]
     fitting = [each for each in waiting if _fits(view, each)]
     section = view.tables.get(GangSection)
     strict = section is not None and section.strict_queue
@@ -62,6 +65,13 @@ def owed(view: View) -> Iterator[tuple[str, Work, str]]:
                 yield "GANG-09" if blocked else work.refusal_rule, work, f"{due[1]}, while a Binding is refused"
         elif not work.alone and 0 < len(work.bound) < work.quorum and (rule := _half_bound(view, work)):
             yield rule, work, f"{_standing(view, work)}, and {len(work.pending)} pending"
+
+
+def _keeps_quota(view: View, work: Work) -> bool:
+    """A gate promises quota, and an admitted gang may keep that of the members which it has lost for the next ones."""
+    dialect, staying = view.tables.get(GangDialect), [pod for pod in work.pods.values() if not is_terminating(pod)]
+    has_lost = work.was_cut and sum(phase_of(pod) != "Failed" for pod in staying) < work.quorum
+    return bool(dialect and dialect.gate and not work.alone and work.had_bound and staying and has_lost)
 
 
 def _is_behind(refused: Work, work: Work) -> bool:

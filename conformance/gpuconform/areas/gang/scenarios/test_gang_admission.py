@@ -80,7 +80,7 @@ def test_terminating_pod_keeps_its_room(world: World, gangs: Gangs) -> None:
         next_one = gangs.singles(1, name="next")
         with world.never(is_bound(next_one.members[0])):
             world.settle()
-    gangs.control(next_one)
+    gangs.control(next_one, bound=True)
 
 
 @requirement("GANG-07")

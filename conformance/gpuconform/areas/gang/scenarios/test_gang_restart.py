@@ -15,8 +15,9 @@ def test_scheduler_starts_on_a_cluster_that_has_nodes_and_pods(world: World, gan
     gangs.add_room([2, 2])
     world.settle()
     gangs.running(gangs.singles(1, name="holder"))
+    gated = gangs.submit(size=4) if gangs.dialect.gate else None  # only a webhook that runs can put the gate on a pod
     with world.stopped("scheduler"):
-        too_large = gangs.submit(size=4)
+        too_large = gated or gangs.submit(size=4)
     with world.never(too_large.has_admitted_member):
         world.settle()
     too_large.delete()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gpuconform import is_bound, requirement
+from gpuconform.areas.common.pods import is_evicted
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import GATED, Gang, lift_gate
 from gpuconform.engine.world import NO_SCHEDULER, World
@@ -73,7 +74,9 @@ def test_pod_that_was_resized_holds_its_new_size(world: World, gangs: Gangs) -> 
     more = {"requests": {"cpu": "8"}, "limits": {"cpu": "8"}}
     with world.if_allowed("to resize a pod in place"):
         world.kubelet.resize(holder, more)
-    world.settle()
+    gangs.let_it_try()
+    if world.holds(is_evicted(holder)):
+        world.unsupported("The target removes a pod that was resized, so none holds a new size.")
     gangs.keep_waiting(gangs.singles(1, name="next", limits=limits))
     gangs.add_node({"cpu": 10})
     world.settle()
