@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gpuconform.engine.registry import installed_areas
+from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.judge.judge import judge_file
 from gpuconform.judge.results import waivers_of
 from gpuconform.judge.verdicts import Finding
@@ -41,10 +41,12 @@ def test_its_failures_are_found_again(name, tmp_path):
 
 @each_peer
 def test_its_target_has_a_cause_for_each_failure(name):
+    """A stored scenario that fails by breaking another requirement has the cause of that one."""
     unexplained = [
         (history, finding["requirement"])
         for history, (scenario, tried) in stored.tries_of(stored.report_of(name)).items()
         for finding in tried["findings"]
+        if not finding["message"].startswith("It broke ")
         if not waivers_of(Finding(**finding), tables.expected_failures(name), scenario["requirement"], scenario["name"])
     ]
     assert unexplained == []
@@ -54,3 +56,13 @@ def test_its_target_has_a_cause_for_each_failure(name):
 def test_the_tables_are_current(page):
     assert "<!-- totals -->" in page.read_text()
     assert page.read_text() == tables.filled(page), "run tests/peers/stored.py"
+
+
+def test_two_schedulers_of_others_pass_each_requirement_for_real_jobs():
+    passers = {id_: set() for id_ in requirements() if id_.startswith(("ROLE", "VOL", "TOPO", "QUOTA"))}
+    for name in stored.names():
+        for each in stored.report_of(name)["results"]:
+            if each["verdict"] == "passed" and each["requirement"] in passers:
+                passers[each["requirement"]].add(name.partition("-")[0])
+    assert len(passers) == 34
+    assert [id_ for id_, names in passers.items() if len(names) < 2] == []
