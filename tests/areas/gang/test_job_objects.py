@@ -21,15 +21,19 @@ def claiming(*features):
 
 def test_roles_with_no_minimum_are_a_plain_gang_unless_the_dialect_has_to_size_them(gangs_in):
     roles = {name: Role(role.size, role.gpus) for name, role in ROLES.items()}
-    assert gangs_in("volcano").submit_roles(roles).group["spec"].keys() == {"minMember", "queue"}
-    member = gangs_in("yunikorn").submit_roles(roles).members[0]
+    assert gangs_in("volcano", claiming("mixed-members")).submit_roles(roles).group["spec"].keys() == {
+        "minMember",
+        "queue",
+    }
+    member = gangs_in("yunikorn", claiming("mixed-members")).submit_roles(roles).members[0]
     groups = json.loads(annotations_of(member)["yunikorn.apache.org/task-groups"])
     sizes = [(each["name"], each["minMember"], each["minResource"].get("nvidia.com/gpu")) for each in groups]
     assert sizes == [("launcher", 1, None), ("worker", 3, "2")]
 
 
 def test_koordinator_has_a_gang_for_each_role(gangs_in):
-    gang, prefix = gangs_in("koordinator").submit_roles(ROLES, name="g"), "gang.scheduling.koordinator.sh"
+    gang = gangs_in("koordinator", claiming("role-minimum")).submit_roles(ROLES, name="g")
+    prefix = "gang.scheduling.koordinator.sh"
     told = [[annotations_of(pod)[f"{prefix}/{key}"] for key in ("name", "min-available")] for pod in gang.members]
     assert told == [["g-launcher", "1"], *[["g-worker", "2"]] * 3]
     groups = json.loads(annotations_of(gang.members[1])[f"{prefix}/groups"])
@@ -37,17 +41,17 @@ def test_koordinator_has_a_gang_for_each_role(gangs_in):
 
 
 def test_empty_string_takes_a_key_of_the_plain_group_away(gangs_in):
-    gang = gangs_in("kai").submit_subgroups(Subgroups(count=3, size=2, needed=2))
+    gang = gangs_in("kai", claiming("subgroups")).submit_subgroups(Subgroups(count=3, size=2, needed=2))
     assert (gang.group["spec"]["minSubGroup"], gang.group["spec"].get("minMember")) == (2, None)
     assert gang.group["spec"]["subGroups"] == [{"name": f"sub{n}", "minMember": 2} for n in range(3)]
     assert [labels_of(pod)["kai.scheduler/subgroup-name"] for pod in gang.members] == ["sub0", "sub1", "sub2"] * 2
 
 
-def test_what_a_dialect_cannot_say_is_unsupported_and_not_left_out(gangs_in):
-    gangs = gangs_in("coscheduling")
-    with pytest.raises(Unsupported, match=r"no \[roles\]"):
+def test_what_the_target_does_not_claim_is_unsupported(gangs_in):
+    gangs = gangs_in("volcano")
+    with pytest.raises(Unsupported, match="role-minimum"):
         gangs.submit_roles(ROLES)
-    with pytest.raises(Unsupported, match=r"no \[topology\]"):
+    with pytest.raises(Unsupported, match="topology"):
         gangs.submit(size=2, within="rack")
     with pytest.raises(Unsupported, match="queue-limit"):
         gangs.set_quota("a", 1)

@@ -42,11 +42,9 @@ class Jobs(Fixture):
 
     def add_rack(self, rack: str, gpus: Sequence[int], *, block: str = "main", **more: Any) -> list[Obj]:
         """As `add_room`, for nodes in a rack. To add to a rack, name it again. The first comes before any pod."""
-        racks = self._racks
-        nodes = self.add_room(
-            gpus, labels=racks.labels(short_name(rack), short_name(block)) | more.pop("labels", {}), **more
-        )
-        racks.add(map(name_of, nodes), rack, block)
+        labels = self._racks.labels(short_name(rack), short_name(block)) | more.pop("labels", {})
+        nodes = self.add_room(gpus, labels=labels, **more)
+        self._racks.add(map(name_of, nodes), rack, block)
         return nodes
 
     def add_queue(self, name: str) -> str:
@@ -96,18 +94,18 @@ class Jobs(Fixture):
         self._probes.ask_for_no_gpu()
 
     def _prepare_for(self, shape: Shape) -> None:
-        """What a dialect cannot say would be left out, and the scheduler blamed for not knowing it."""
-        parts = shape.subgroups
+        """A target that claims a feature has a dialect that can spell it. Any other would be blamed in vain."""
+        parts, has_minimums = shape.subgroups, any(role.minimum for role in shape.roles.values())
         uses = {
-            "mixed-members": shape.roles,
-            "role-minimum": any(role.minimum for role in shape.roles.values()),
+            "mixed-members": shape.roles and not has_minimums,
+            "role-minimum": has_minimums,
             "subgroups": parts and (parts.needed < parts.count or not parts.within),
             "subgroup-topology": parts and parts.within,
-            "topology": shape.within,
         }
         for feature in filter(uses.get, uses):
-            if why := features.unspelt(self.dialect).get(feature):
-                self.world.unsupported(f"The gang dialect {why}.")
+            self.need(feature)
+        if shape.within:
+            self._need_one_of(features.TOPOLOGY_FEATURES - {"subgroup-topology"}, "topology")
         self.objects.queues.need_leaf(shape.queue)
         if shape.level:
             if self._racks.is_empty:
