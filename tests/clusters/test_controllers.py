@@ -4,6 +4,7 @@ import dataclasses
 
 import pytest
 
+from attempts import attempt
 from gpuconform import is_bound, is_gone
 from gpuconform.config.options import Options
 from gpuconform.engine.registry import needs_of, requirements
@@ -36,8 +37,8 @@ def test_the_garbage_collector_runs_for_whoever_asks(cluster, tmp_path, asker):
     target = target_with(tmp_path, f'[cluster]\ncontrollers = ["{COLLECTOR}"]' * (asker == "target"))
     scenario = Scenario(requirements()["GANG-01"], orphan_is_collected, controllers=[COLLECTOR] * (asker == "scenario"))
     with ScenarioRunner(Options(out=tmp_path), target, cluster, ["gangs"]) as runner:
-        tried = runner.run_once(scenario)
-        runner.run_once(dataclasses.replace(scenario, function=lambda: None, controllers=()))
+        tried = attempt(runner, scenario)
+        attempt(runner, dataclasses.replace(scenario, function=lambda: None, controllers=()))
         afterwards = cluster.controllers
     assert tried.verdict == "passed", tried.message
     assert (afterwards, len(cluster.servers)) == ({COLLECTOR} if asker == "target" else set(), 2)

@@ -4,6 +4,7 @@ import dataclasses
 
 import pytest
 
+from attempts import attempt
 from gpuconform import is_bound
 from gpuconform.config.options import Options
 from gpuconform.engine.registry import requirements
@@ -29,7 +30,7 @@ def run(cluster, tmp_path):
         altered = change(altered_target(target, replacements, roles={"scheduler"}, startup=60, stall=60, **timing))
         fixtures = {name for each in scenarios for name in each.fixtures}
         with ScenarioRunner(Options(out=tmp_path), altered, cluster, fixtures) as runner:
-            return [runner.run_once(each) for each in scenarios]
+            return [attempt(runner, each) for each in scenarios]
 
     return run
 

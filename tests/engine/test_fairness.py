@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from attempts import attempt
 from gpuconform import is_bound
 from gpuconform.config.options import Options
 from gpuconform.engine.first_probes import await_service
@@ -38,14 +39,14 @@ def as_scenario(function):
 
 def test_a_slow_scheduler_passes_with_the_usual_timing(runner_of):
     with runner_of(SLOW) as runner:
-        tried = runner.run_once(first_scenario("GANG-02"))
+        tried = attempt(runner, first_scenario("GANG-02"))
     assert (tried.verdict, tried.findings) == ("passed", [])
 
 
 def test_a_slow_scheduler_with_a_bug_is_still_caught(runner_of):
     bug = next(each for each in all_mutants() if each.requirement == "GANG-02")
     with runner_of(SLOW + bug.replacements) as runner:
-        assert runner.run_once(first_scenario("GANG-02")).verdict == "failed"
+        assert attempt(runner, first_scenario("GANG-02")).verdict == "failed"
 
 
 def test_a_miss_while_the_api_server_is_suspended_does_not_fail(runner_of, cluster):
@@ -70,7 +71,7 @@ def test_a_crash_belongs_to_its_scenario_and_the_next_starts_afresh(runner_of):
         world.eventually(gangs.submit(size=2).is_admitted)
 
     with runner_of(stall=60) as runner:
-        crashed, after = runner.run_once(as_scenario(crashes)), runner.run_once(first_scenario("GANG-01"))
+        crashed, after = attempt(runner, as_scenario(crashes)), attempt(runner, first_scenario("GANG-01"))
     assert (crashed.verdict, crashed.findings[0].kind, after.verdict) == ("failed", "crash", "passed")
 
 
@@ -95,7 +96,7 @@ def test_a_scenario_leaves_nothing_behind_not_even_with_finalizers(runner_of, cl
         world.eventually(is_bound(world.submit(held)))
 
     with runner_of() as runner:
-        assert runner.run_once(as_scenario(litters)).verdict == "passed"
+        assert attempt(runner, as_scenario(litters)).verdict == "passed"
     objects = [obj["metadata"] for kind in (POD, NODE, NAMESPACE, PRIORITY_CLASS) for obj in cluster.api.items(kind)]
     assert [each for each in objects if each.get("namespace", each["name"]).startswith(f"{runner.harness.id}-")] == []
 
@@ -110,7 +111,7 @@ def test_a_refused_binding_stays_refused_until_it_is_lifted(runner_of):
         world.eventually(is_bound(pod))
 
     with runner_of() as runner:
-        assert runner.run_once(as_scenario(refuses)).verdict == "passed"
+        assert attempt(runner, as_scenario(refuses)).verdict == "passed"
 
 
 def test_a_restarted_scheduler_has_served_a_probe_before_the_scenario_begins(runner_of):
@@ -123,7 +124,7 @@ def test_a_restarted_scheduler_has_served_a_probe_before_the_scenario_begins(run
     with runner_of(startup=120) as runner:
         runner.harness.remove_what_is_left_standing()
         runner.harness.require_restart()
-        assert runner.run_once(as_scenario(submits_at_once)).verdict == "passed"
+        assert attempt(runner, as_scenario(submits_at_once)).verdict == "passed"
 
 
 def test_a_node_that_is_left_standing_keeps_its_lease_until_it_is_removed(runner_of, cluster, monkeypatch):

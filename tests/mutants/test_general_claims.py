@@ -5,6 +5,7 @@ An entry is a requirement, or a requirement and a part of the name of some of it
 
 import pytest
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
@@ -87,7 +88,7 @@ def test_wrong_controller_passes_only_what_is_listed(name, cluster, tmp_path):
         target = altered_target("reference", replacements, roles={"controller"}, deadline=deadline, startup=20)
         with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
             for scenario in scenarios:
-                tried = runner.run_once(scenario)
+                tried = attempt(runner, scenario)
                 if (tried.verdict == "passed") != (scenario in listed):
                     surprises.append(f"{scenario.requirement.id} {scenario.name}: {tried.verdict}: {tried.message}")
     assert not surprises, "\n".join(surprises)

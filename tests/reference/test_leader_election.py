@@ -5,6 +5,7 @@ This is no requirement, because most schedulers exit at that point, which the ki
 
 import pytest
 
+from attempts import attempt
 from gpuconform import is_bound
 from gpuconform.config.options import Options
 from gpuconform.engine.registry import requirements
@@ -40,8 +41,8 @@ def lease_runs_out_while_a_binding_is_retried(world, gangs):
 def test_a_binding_is_not_retried_after_the_lease_has_run_out(cluster, tmp_path, replacements, verdict):
     target = altered_target("reference-pfnet", replacements, roles={"scheduler"}, startup=60)
     with ScenarioRunner(Options(out=tmp_path), target, cluster, ["gangs"]) as runner:
-        tried = runner.run_once(
-            Scenario(requirements()["GANG-01"], lease_runs_out_while_a_binding_is_retried, proxy=True)
+        tried = attempt(
+            runner, Scenario(requirements()["GANG-01"], lease_runs_out_while_a_binding_is_retried, proxy=True)
         )
     assert tried.verdict == verdict, tried.message
     assert {finding.kind for finding in tried.findings} <= {"violation"}

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from attempts import attempt
 from gpuconform.areas.claims.dialect import ClaimsDialect
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
@@ -83,7 +84,7 @@ def test_admission_may_deny_an_order_that_does_not_fit(cluster, tmp_path):
     scenarios = scenarios_of("CAP-01", "CAP-02", "CAP-03", "CAP-06", "ORD-01", "ORD-02", "ORD-03", "DEL-01", "DEL-02")
     scenarios += scenarios_of("SET-11")[1:]
     with runner_of(cluster, tmp_path) as runner, admitting_orders_that_fit(cluster.api):
-        tries = {each.name: runner.run_once(each) for each in scenarios}
+        tries = {each.name: attempt(runner, each) for each in scenarios}
     assert {name: each.message for name, each in tries.items() if each.verdict != "passed" or each.findings} == {}
     assert any(notes(tmp_path / each.history, "denied") for each in tries.values())
 
@@ -97,7 +98,7 @@ def test_room_on_loan_is_not_taken_by_a_pass_that_began_before_it_went(cluster, 
         world.eventually(first.is_on(claims.node(1)))
 
     with runner_of(cluster, tmp_path, *slow, blocked_probe=60) as runner, admitting_orders_that_fit(cluster.api):
-        tried = runner.run_once(dataclasses.replace(scenarios_of("ORD-03")[0], function=queues))
+        tried = attempt(runner, dataclasses.replace(scenarios_of("ORD-03")[0], function=queues))
     assert tried.verdict == "passed", tried.message
 
 
@@ -105,7 +106,7 @@ def test_room_on_loan_is_not_taken_by_a_pass_that_began_before_it_went(cluster, 
 def test_order_competes_with_a_lost_set_though_admission_denied_it(cluster, tmp_path):
     bug = serves_lost_sets_and_orders_in_one_queue_by_age
     with runner_of(cluster, tmp_path, bug, deadline=5, startup=20) as runner, admitting_orders_that_fit(cluster.api):
-        tried = runner.run_once(*scenarios_of("ORD-02"))
+        tried = attempt(runner, *scenarios_of("ORD-02"))
     assert tried.verdict == "failed", tried.message
     assert "claim b-order is Bound" in tried.message
     assert notes(tmp_path / tried.history, "denied")
@@ -114,11 +115,11 @@ def test_order_competes_with_a_lost_set_though_admission_denied_it(cluster, tmp_
 def test_second_vmi_has_to_be_denied_only_by_a_target_that_has_admission(cluster, tmp_path):
     (scenario,) = scenarios_of("ATT-02")
     with runner_of(cluster, tmp_path) as runner:
-        tries = [runner.run_once(scenario, label="none")]
+        tries = [attempt(runner, scenario, label="none")]
         with admitting_vmis(cluster.api, "object.metadata.name != 'vm2'"):
-            tries.append(runner.run_once(scenario, label="strict"))
+            tries.append(attempt(runner, scenario, label="strict"))
         with admitting_vmis(cluster.api):
-            tries.append(runner.run_once(scenario, label="lax"))
+            tries.append(attempt(runner, scenario, label="lax"))
     told = [(each.verdict, *(note["by"] for note in notes(tmp_path / each.history, "admission"))) for each in tries]
     assert told == [("passed", "kit"), ("passed", "target"), ("failed", "target")], [each.message for each in tries]
     assert "VMI vm2 was admitted" in tries[-1].message
@@ -129,7 +130,7 @@ def test_admission_may_deny_a_vmi_while_the_template_claim_of_the_last_one_is_th
     """That is for as long as the kit refuses the claim's deletion, which the namespace shows."""
     refused = "namespaceObject.metadata.?annotations[?'gpuconform.io/refuse'].orValue('')"
     with runner_of(cluster, tmp_path) as runner, admitting_vmis(cluster.api, f"!{refused}.contains('DELETE')"):
-        tried = runner.run_once(*scenarios_of("GATE-09"))
+        tried = attempt(runner, *scenarios_of("GATE-09"))
     assert tried.verdict == "passed", tried.message
     assert [each["vmi"] for each in notes(tmp_path / tried.history, "denied")] == ["vm1"]
 

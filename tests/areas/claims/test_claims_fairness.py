@@ -7,6 +7,7 @@ import dataclasses
 
 import pytest
 
+from attempts import attempt
 from gpuconform.areas.claims.area import AREA
 from gpuconform.config.dialects import load_dialect
 from gpuconform.config.options import Options
@@ -37,7 +38,7 @@ def lagging(sees_late):
 def problems(cluster, out, target, scenarios):
     assert scenarios
     with ScenarioRunner(Options(out=out), target, cluster, {"claims"}) as runner:
-        tries = [(each, runner.run_once(each)) for each in scenarios]
+        tries = [(each, attempt(runner, each)) for each in scenarios]
     return [
         f"{scenario.requirement.id} {scenario.name}: {found.verdict}: {found.message} {found.findings}"
         for scenario, found in tries
@@ -73,7 +74,7 @@ def test_right_controller_is_accused_of_nothing(cluster, tmp_path, target, scena
 def test_a_grace_past_max_wait_is_backdated_or_not_run(cluster, tmp_path):
     target = controller([legal.has_a_long_lost_grace], lost_capacity_grace=300, max_wait=60)
     with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
-        backdated, waited_out = map(runner.run_once, first_of("NODE-02", "NODE-03"))
+        backdated, waited_out = (attempt(runner, each) for each in first_of("NODE-02", "NODE-03"))
     assert (backdated.verdict, waited_out.verdict) == ("passed", "not-run")
     assert "300 s. To run it, remove [timing] max-wait" in waited_out.message
 
@@ -93,6 +94,6 @@ def test_controller_with_no_turn_within_a_grace_does_not_pass(cluster, tmp_path)
         "set_starts_away_from_a_troubled_node[not-ready]": "the lost-capacity grace has run out",
     }
     with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
-        tries = {each.name: runner.run_once(each) for each in SCENARIOS if each.name in expected}
+        tries = {each.name: attempt(runner, each) for each in SCENARIOS if each.name in expected}
     assert {name: each.verdict for name, each in tries.items()} == dict.fromkeys(expected, "inconclusive")
     assert [each.message for name, each in tries.items() if expected[name] not in each.message] == []

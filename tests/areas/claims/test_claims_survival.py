@@ -1,5 +1,6 @@
 """The reference claim controller, through the fault proxy: killed between writes, and with every reply lost."""
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.registry import requirements
 from gpuconform.engine.runner import ScenarioRunner
@@ -47,5 +48,5 @@ def test_half_written_move_is_finished(cluster, tmp_path):
     target = altered_target("reference", [], roles={"controller"})
     with ScenarioRunner(Options(out=tmp_path), target, cluster, {"claims"}) as runner:
         for function in (killed_after_each_write, deaf_to_replies_and_claim_events):
-            found = runner.run_once(Scenario(requirements()["SET-12"], function, proxy=True))
+            found = attempt(runner, Scenario(requirements()["SET-12"], function, proxy=True))
             assert (found.verdict, found.findings) == ("passed", []), found.message

@@ -3,6 +3,7 @@
 import collections
 import random
 
+from attempts import attempt
 from gpuconform import is_bound
 from gpuconform.areas.gang.room import plain_room
 from gpuconform.config.options import Options
@@ -102,7 +103,7 @@ def test_a_pod_fits_for_the_kit_exactly_when_it_does_for_kube_scheduler(cluster,
         world.eventually(is_bound(world.submit(world.pod("last"))))
 
     with ScenarioRunner(Options(out=tmp_path), load_target("kube-scheduler"), cluster, {"gangs"}) as runner:
-        tried = runner.run_once(Scenario(requirements()["GANG-01"], compare))
+        tried = attempt(runner, Scenario(requirements()["GANG-01"], compare))
     assert (tried.verdict, tried.findings) == ("passed", []), tried.message
     assert [each for each in opinions if each[1] != each[2]] == []
     outcomes = collections.Counter(each[:2] for each in opinions)

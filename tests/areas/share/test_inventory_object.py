@@ -1,5 +1,6 @@
 """Koordinator drops a Device whose node it does not know, and takes any share onto a node that has had none."""
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.registry import requirements
 from gpuconform.engine.runner import ScenarioRunner
@@ -24,7 +25,7 @@ def comes_twice(world, shares):
 def test_a_node_registers_then_gets_its_object_and_then_lists_its_resources(cluster, tmp_path):
     (tmp_path / "t.toml").write_text(TARGET)
     with ScenarioRunner(Options(out=tmp_path), load_target(str(tmp_path / "t.toml")), cluster, []) as runner:
-        tried = runner.run_once(Scenario(requirements()["SHARE-01"], comes_twice))
+        tried = attempt(runner, Scenario(requirements()["SHARE-01"], comes_twice))
     seen = [
         (each["event"], each["object"]["kind"], "koordinator.sh/gpu-memory" in str(each["object"].get("status")))
         for each in read_history(tmp_path / tried.history)

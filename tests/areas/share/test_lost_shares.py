@@ -2,6 +2,7 @@
 
 import pytest
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
@@ -25,7 +26,7 @@ def test_the_scenario_is_inconclusive(cluster, tmp_path, replacement, blamed, wh
     scenario = next(each for each in catalogue() if each.requirement.id == "SHARE-35")
     target = altered_target(KAI, [replacement], deadline=5, startup=20)
     with ScenarioRunner(Options(out=tmp_path), target, cluster, scenario.fixtures) as runner:
-        tried = runner.run_once(scenario)
+        tried = attempt(runner, scenario)
     found = {each.requirement for each in tried.findings}
     assert (tried.verdict, "SHARE-39" in found, "SHARE-35" in found) == ("inconclusive", blamed, False), tried.message
     assert why in tried.message
@@ -35,5 +36,5 @@ def test_a_plugin_is_not_blamed_for_its_schedulers_decision(cluster, tmp_path):
     scenario = next(each for each in catalogue() if each.requirement.id == "HAND-17" and "between" in each.name)
     target = altered_target(HAMI, [drops_the_entries_of_plain_containers], startup=20)
     with ScenarioRunner(Options(out=tmp_path), target, cluster, scenario.fixtures) as runner:
-        tried = runner.run_once(scenario)
+        tried = attempt(runner, scenario)
     assert (tried.verdict, [each.requirement for each in tried.findings]) == ("passed", ["SHARE-03"]), tried.message

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
@@ -56,7 +57,7 @@ def run(cluster, tmp_path):
         (tmp_path / "target.toml").write_text(TARGET)
         target = load_target(str(tmp_path / "target.toml"))
         with ScenarioRunner(Options(out=tmp_path), target, cluster, ["shares"]) as runner:
-            return [runner.run_once(each) for each in catalogue() if each.requirement.id in requirements]
+            return [attempt(runner, each) for each in catalogue() if each.requirement.id in requirements]
 
     return attempts
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
@@ -42,5 +43,5 @@ def test_legal_plugin_passes(cluster, tmp_path, target, replacements, requiremen
     [chosen] = [each for each in catalogue() if each.requirement.id == requirement and scenario in each.name]
     altered = altered_target(target, replacements, roles=("device-plugin",))
     with ScenarioRunner(Options(out=tmp_path), altered, cluster, []) as runner:
-        tried = runner.run_once(chosen)
+        tried = attempt(runner, chosen)
     assert tried.verdict == "passed", tried.message

@@ -2,6 +2,7 @@
 
 import pytest
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
@@ -14,7 +15,7 @@ def judge(cluster, tmp_path):
     def run(replacements, requirement):
         target = altered_target(PFNET, replacements, roles=("scheduler", "device-plugin"))
         with ScenarioRunner(Options(out=tmp_path), target, cluster, []) as runner:
-            return runner.run_once(next(each for each in catalogue() if each.requirement.id == requirement))
+            return attempt(runner, next(each for each in catalogue() if each.requirement.id == requirement))
 
     return run
 
@@ -48,7 +49,7 @@ def test_cdi_device_that_only_its_vendor_can_read_is_no_failure(judge):
 
 def test_plugin_that_dies_of_a_lost_card_fails(judge):
     tried = judge([grants.exits_if_the_failed_card_does_not_answer], "HAND-22")
-    assert tried.verdict == "failed"
+    assert tried.verdict == "failed", tried.message
     assert "device-plugin" in tried.message or "though only card 0 has failed" in tried.message
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
@@ -38,7 +39,7 @@ def run(cluster, tmp_path):
         path = tmp_path / "target.toml"
         path.write_text(TARGET.format(dialect=dialect, role=role, command=command))
         with ScenarioRunner(Options(out=tmp_path), load_target(str(path)), cluster, scenarios[0].fixtures) as runner:
-            return [runner.run_once(each) for each in scenarios]
+            return [attempt(runner, each) for each in scenarios]
 
     return attempts
 
