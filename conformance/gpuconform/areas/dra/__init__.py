@@ -1,0 +1,1 @@
+"""Dynamic Resource Allocation: a scheduler's claims, and the node's driver."""
