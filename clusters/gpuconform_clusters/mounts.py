@@ -1,54 +1,58 @@
-"""Gives an unmodified device plugin a kubelet folder of its own.
+"""Gives an unmodified program of a node the kubelet's and the runtime's folders to itself.
 
-Plugins have `/var/lib/kubelet/device-plugins` compiled in, so each runs in a private mount namespace where that path is
-its node's folder. Every step execs the next: the plugin keeps the process id that was started, and nothing is mounted
-on the host.
+Such programs have paths like `/var/lib/kubelet/device-plugins` compiled in, so each runs in a private mount namespace
+where those paths are its node's folders. Every step execs the next: the program keeps the process id that was started,
+and nothing is mounted on the host.
 """
 
 import functools
 import os
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
-# The mount point may not exist, and is not ours to create. So a tmpfs replaces /var/lib, and links back to all that
-# was there but `kubelet`: a CI user's home, with the plugin in it, is often under /var/lib. The tmpfs is filled aside,
-# while the old /var/lib can still be reached.
+from gpuconform_clusters.node_roles import NODE_ROLES, PLUGIN
+
+_OF_THE_SYSTEM = ("/var/lib", "/var/run", "/etc")
+
+# A mount point may not exist, and is not ours to create. So a tmpfs replaces the system's folder above it, and links
+# back to all else that was there: a CI user's home, with the program in it, is often under /var/lib. The tmpfs is
+# filled aside, while the old folder can still be reached. A link is copied, since it may be relative.
 _SCRIPT = """
 set -e
-folder=$1
+while [ "$1" != -- ]; do
+  (
+    PATH=$PATH:/usr/bin:/bin
+    above=$1 below=$2 new=$3/.mounts
+    mkdir -p "$new"
+    mount -n -t tmpfs -o mode=755 tmpfs "$new"
+    mkdir -p "$new/.host" "$new/$below"
+    mount -n --rbind "$above" "$new/.host"
+    mount -n --bind "$3" "$new/$below"
+    cd "$new"
+    find .host -mindepth 1 -maxdepth 1 ! -name "${below%%/*}" -type l -exec cp -P -t . {} +
+    find .host -mindepth 1 -maxdepth 1 ! -name "${below%%/*}" ! -name .host ! -type l -exec ln -s -t . {} +
+    mount -n --rbind "$new" "$above"
+  )
+  shift 3
+done
 shift
-(
-  PATH=$PATH:/usr/bin:/bin
-  new=$folder/.mounts
-  mkdir -p "$new"
-  mount -n -t tmpfs -o mode=755 tmpfs "$new"
-  mkdir -p "$new/.host" "$new/kubelet/device-plugins"
-  mount -n --rbind /var/lib "$new/.host"
-  mount -n --bind "$folder" "$new/kubelet/device-plugins"
-  cd "$new"
-  set --
-  for entry in .host/*; do
-    [ "$entry" = .host/kubelet ] || set -- "$@" "$entry"
-  done
-  ln -s "$@" .
-  mount -n --rbind "$new" /var/lib
-)
 exec "$@"
 """
 
 
-def private_kubelet_folder(folder: Path) -> list[str]:
-    """The words to put before a command, so that it finds `folder` at the kubelet's device-plugin path."""
-    return _prefix(folder, _flags())
+def private_folders(folders: Mapping[str, Path]) -> list[str]:
+    """The words to put before a command, so that at each of these paths it finds the folder that is given for it."""
+    return _prefix(folders, _flags())
 
 
-def why_forbidden() -> str | None:
-    """Why this machine cannot give a plugin its own kubelet folder, or None if it can."""
-    problem = _try(_flags())
+def why_forbidden(role: str = PLUGIN) -> str | None:
+    """Why this machine cannot give the role's program its own folders, or None if it can."""
+    problem, node_role = _try(_flags()), NODE_ROLES[role]
     return problem and (
-        f"the device plugin needs a mount namespace, which this machine does not allow ({problem}). "
-        "Use --cluster kind, or pass {kubelet-dir} to a plugin that can take its folder as an argument. "
+        f"the {node_role.title} needs a mount namespace, which this machine does not allow ({problem}). "
+        f"Use --cluster kind, or pass {node_role.advice} to a program that can be told its folders. "
         "On Ubuntu, `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` allows the namespace"
     )
 
@@ -58,16 +62,19 @@ def _flags() -> tuple[str, ...]:
     return () if os.geteuid() == 0 and _try(()) is None else ("--user", "--map-root-user")
 
 
-def _prefix(folder: Path, flags: tuple[str, ...]) -> list[str]:
-    unshare = ["unshare", *flags, "--mount", "--propagation=private"]
-    return [*unshare, "/bin/sh", "-c", _SCRIPT, "sh", str(folder.resolve())]
+def _prefix(folders: Mapping[str, Path], flags: tuple[str, ...]) -> list[str]:
+    words = ["unshare", *flags, "--mount", "--propagation=private", "/bin/sh", "-c", _SCRIPT, "sh"]
+    for path, folder in folders.items():
+        above = next(each for each in _OF_THE_SYSTEM if path.startswith(f"{each}/"))
+        words += [above, path.removeprefix(f"{above}/"), str(folder.resolve())]
+    return [*words, "--"]
 
 
 @functools.cache
 def _try(flags: tuple[str, ...]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            command = [*_prefix(Path(folder), flags), "true"]
+            command = [*_prefix({"/var/lib/kubelet": Path(folder)}, flags), "true"]
             done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
         except OSError as error:
             return f"cannot run unshare: {error.strerror}"

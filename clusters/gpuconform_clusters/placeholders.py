@@ -14,14 +14,15 @@ from gpuconform_clusters.base import Cluster
 from gpuconform_clusters.binaries import find_companion
 from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
 from gpuconform_clusters.errors import BadInput, nearest
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.pki import Tls, make_tls, read_tls, write_private
 from gpuconform_clusters.redaction import SECRETS
 
 _PATTERN = re.compile(r"\$\$\{|\$\{(?P<variable>\w+)\}|(?<![{$])\{(?P<name>[a-z][\w.-]*(?::[^{}\n\"']+)?)\}")
-_PLUGIN_ONLY = ("node", "kubelet-dir")
+_OF_A_NODE = dict.fromkeys(name for role in NODE_ROLES.values() for name in role.placeholders)
 _NAMES = (
     *("kubeconfig", "python", "kube-scheduler", "scratch", "port.NAME", "template:FILE", "package:NAME"),
-    *_PLUGIN_ONLY,
+    *_OF_A_NODE,
     *("tls.cert", "tls.key", "tls.ca", "tls.dir", "tls.ca-bundle"),
 )
 
@@ -71,12 +72,13 @@ def expand(
     return _PATTERN.sub(replace, text)
 
 
-def check(text: str, folder: Path, *, plugin: bool = False, in_file: bool = False) -> str:
+def check(text: str, folder: Path, *, role: str = "", in_file: bool = False) -> str:
     """Expands a text with made-up values, to find what is wrong with it before any cluster starts."""
 
     def made_up(name: str, within: tuple[str, ...] = ()) -> str:
-        if name in _PLUGIN_ONLY and not plugin and not (in_file or within):
-            raise BadInput(f"{{{name}}} is only for a process of role device-plugin")
+        takers = [each for each, node_role in NODE_ROLES.items() if name in node_role.placeholders]
+        if takers and role not in takers and not (in_file or within):
+            raise BadInput(f"{{{name}}} is only for a process of role {' or '.join(takers)}")
         if name in within:
             raise BadInput(f"{{{name}}} contains itself")
         if name.startswith("template:"):

@@ -15,7 +15,7 @@ from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kind import KindCluster
 from gpuconform_clusters.kinds import NODE, POD, RUN_LABEL, Obj
 from gpuconform_clusters.logs import LogLine, ending_of
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.unready import explaining
 from gpuconform_clusters.workloads import container_statuses, pod_problem, read_log, wait_until
 
@@ -45,14 +45,14 @@ def copy_of(pod: Obj, name: str) -> Obj:
 
 
 def _callers(role: str, pod: Obj) -> dict[str, Caller]:
-    ending = "-replica" * (role != PLUGIN and _REPLICA in pod["metadata"]["labels"])
+    ending = "-replica" * (role not in NODE_ROLES and _REPLICA in pod["metadata"]["labels"])
     return {each["name"]: Caller(role, each["name"] + ending) for each in pod["spec"]["containers"]}
 
 
 class Pods(Implementation):
     def __init__(self, cluster: KindCluster, selections: Sequence[Selection], timeout: float) -> None:
-        self.watches_plugin = False
-        """An exit of the device plugin is a crash. As on `local`, it is one only in a scenario about the plugin."""
+        self.watched: set[str] = set()
+        """The roles of a node whose exit on the real worker is a crash. It is one only in a scenario about them."""
         self._cluster = cluster
         self._api = cluster.api
         self._selections = selections
@@ -67,8 +67,8 @@ class Pods(Implementation):
         self._cordoned: list[Obj] = []
         self._stopped: set[str] = set()
         self._detour, self._is_proxied = Detour(cluster), False
-        self.stop_plugin: Callable[[], None] = lambda: None
-        """Set by the copy of the device plugin that serves a simulated node."""
+        self.stop_copy: dict[str, Callable[[], None]] = {}
+        """By role: what kills the copy of a node's program that serves a simulated node."""
         cluster.pod_changes.append(self._lead_to_proxy)
 
     def of(self, role: str = "") -> list[Obj]:
@@ -80,8 +80,8 @@ class Pods(Implementation):
         return any(each.role == role for each in self._selections)
 
     def start(self) -> None:
-        """The device plugin is left to the scenarios that use it, so that a broken one costs no others."""
-        selections = [each for each in self._selections if each.role != PLUGIN]
+        """A node's program is left to the scenarios that use it, so that a broken one costs no others."""
+        selections = [each for each in self._selections if each.role not in NODE_ROLES]
         if self._problem(selections) or not self._has_started:
             self._has_started = True
             with explaining(self._cluster):
@@ -97,7 +97,7 @@ class Pods(Implementation):
                 self.restart()
 
     def restart(self) -> None:
-        self.remove([pod for each in self._selections if each.role != PLUGIN for pod in self._selected(each)])
+        self.remove([pod for each in self._selections if each.role not in NODE_ROLES for pod in self._selected(each)])
         self._uncordon()
         self._crash = None
         self.start()
@@ -106,8 +106,8 @@ class Pods(Implementation):
         """The real nodes are cordoned, so that the pods that replace the role's have to wait."""
         if not self.has(role):
             super().stop_role(role)
-        if role == PLUGIN:
-            self.stop_plugin()
+        if role in NODE_ROLES:
+            self.stop_copy.get(role, lambda: None)()
             return
         for node in self._api.items(NODE, labelSelector=f"!{RUN_LABEL}"):
             if not node["spec"].get("unschedulable"):
@@ -148,9 +148,9 @@ class Pods(Implementation):
         self.start()
         return self._names(role, copies)
 
-    def plugin_template(self) -> Obj | None:
+    def template(self, role: str) -> Obj | None:
         """The DaemonSet's pod on the real worker."""
-        return next(iter(self._originals(PLUGIN)), None)
+        return next(iter(self._originals(role)), None)
 
     def note_crash(self, pod: Obj, container: str, last: Obj) -> None:
         self._crash = f"{container} exited with status {last['exitCode']}. {self._tail(pod, last)}"
@@ -159,16 +159,16 @@ class Pods(Implementation):
         return list(dict.fromkeys(each.name for pod in pods for each in _callers(role, pod).values()))
 
     def _lead_to_proxy(self, pod: Obj) -> None:
-        """Not the real worker's device plugin: a scenario with the proxy has a simulated node, and a copy of it."""
+        """Not the real worker's own program: a scenario with the proxy has a simulated node, and a copy of it."""
         labels = pod["metadata"].get("labels", {})
         for each in self._selections:
             if each.namespace == pod["metadata"]["namespace"] and each.labels.items() <= labels.items():
-                is_led = self._is_proxied and (each.role != PLUGIN or _REPLICA in labels)
+                is_led = self._is_proxied and (each.role not in NODE_ROLES or _REPLICA in labels)
                 self._detour.lead(pod, _callers(each.role, pod) if is_led else {})
                 return
 
     def end_scenario(self) -> None:
-        self.watches_plugin = False
+        self.watched.clear()
         self._uncordon()
         replicas, self._replicas = self._replicas, []
         self.remove(replicas)
@@ -178,7 +178,7 @@ class Pods(Implementation):
         if not self._crash and time.monotonic() - self._polled >= _POLL:
             self._polled = time.monotonic()
             with contextlib.suppress(ApiError):
-                watched = [each for each in self._selections if each.role != PLUGIN or self.watches_plugin]
+                watched = [each for each in self._selections if each.role not in NODE_ROLES.keys() - self.watched]
                 for pod, container, last in (found for each in watched for found in self._exits(each)):
                     self.note_crash(pod, container, last)
         return self._crash
@@ -210,7 +210,7 @@ class Pods(Implementation):
         return ""
 
     def _selected(self, selection: Selection) -> list[Obj]:
-        query = {"fieldSelector": f"spec.nodeName={self._gpu_node}"} if selection.role == PLUGIN else {}
+        query = {"fieldSelector": f"spec.nodeName={self._gpu_node}"} if selection.role in NODE_ROLES else {}
         pods = self._api.items(POD, selection.namespace, labelSelector=selection.selector, **query)
         return [
             pod

@@ -24,11 +24,11 @@ from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kinds import CLUSTER_ROLE_BINDING, NAMESPACE, SERVICE_ACCOUNT
 from gpuconform_clusters.logs import LogLine
 from gpuconform_clusters.network import PrivateNetwork
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.pki import make_tls
 from gpuconform_clusters.placeholders import Placeholders, check, expand
 from gpuconform_clusters.redaction import SECRETS
 
-PLUGIN = "device-plugin"
 _ACCOUNTS = "gpuconform-processes"
 _REPLICA = "replica"
 
@@ -94,7 +94,7 @@ class Processes(Implementation):
 
     def start(self) -> None:
         for program in self.programs:
-            if program.role != PLUGIN:
+            if program.role not in NODE_ROLES:
                 self._start(program, "")
 
     def stop(self) -> None:
@@ -121,14 +121,15 @@ class Processes(Implementation):
     def process_names(self, role: str) -> list[str]:
         return [program.name for program in self._of_role(role)]
 
-    def start_plugin(self, node: str, kubelet_dir: Path, env: Mapping[str, str], prefix: Sequence[str] = ()) -> None:
-        """Runs the device plugin for one node until the scenario ends. `prefix` goes before its command."""
-        for program in self._of_role(PLUGIN):
-            own = {"node": node, "kubelet-dir": str(kubelet_dir)}
-            self._start(program, node, own, {"NODE_NAME": node, **env}, prefix)
+    def start_on_node(
+        self, role: str, node: str, own: Mapping[str, str], env: Mapping[str, str], prefix: Sequence[str] = ()
+    ) -> None:
+        """Runs a role for one node until the scenario ends. `own` fills placeholders, and `prefix` goes first."""
+        for program in self._of_role(role):
+            self._start(program, node, {"node": node, **own}, {"NODE_NAME": node, **env}, prefix)
 
-    def stop_plugin(self, node: str) -> None:
-        self._stop([key for key in list(self._running) if key[1] == node])
+    def stop_on_node(self, role: str, node: str) -> None:
+        self._stop([key for key in list(self._running) if (key[0].role, key[1]) == (role, node)])
 
     def end_scenario(self) -> None:
         self._stop([key for key in list(self._running) if key[1]])

@@ -90,9 +90,29 @@ def test_a_plugins_copy_finds_the_simulated_node_however_it_mounts_the_kubelets_
     env = [{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]
     container = {"env": env, "volumeMounts": [{"name": "host", **mount}]}
     pod = {"spec": {"containers": [container], "volumes": [{"name": "host", "hostPath": {"path": host}}]}}
-    for_node(pod, "simulated", "/shared/k", "/shared/nvml")
+    for_node(pod, "simulated", {"/var/lib/kubelet/device-plugins": "/shared/k"}, "/shared/nvml")
     sources = {each["name"]: each["hostPath"]["path"] for each in pod["spec"]["volumes"]}
     found = {sources[each["name"]]: each["mountPath"] for each in container["volumeMounts"]}
     assert (found.get("/shared/k"), found["/shared/nvml"]) == (place, "/etc/gpuconform/nvml")
     assert len({each.rstrip("/") for each in found.values()}) == len(container["volumeMounts"])
     assert env == [{"name": "NODE", "value": "simulated"}]
+
+
+@pytest.mark.parametrize(
+    ("host", "source"),
+    [
+        ("/var/lib/kubelet/plugins/acme.example", "/shared/k/plugins/acme.example"),
+        ("/run/cdi", "/shared/cdi"),
+        ("/var/lib/kubelet-other", "/var/lib/kubelet-other"),
+    ],
+)
+def test_a_drivers_copy_gets_the_simulated_nodes_part_of_a_folder(host, source):
+    container = {"volumeMounts": [{"name": "host", "mountPath": "/place"}]}
+    pod = {"spec": {"containers": [container], "volumes": [{"name": "host", "hostPath": {"path": host}}]}}
+    for_node(pod, "simulated", {"/var/lib/kubelet": "/shared/k", "/var/run/cdi": "/shared/cdi"}, None)
+    sources = {each["name"]: each["hostPath"]["path"] for each in pod["spec"]["volumes"]}
+    (mount,) = container["volumeMounts"]
+    assert (mount["mountPath"], f"{sources[mount['name']]}/{mount.get('subPath', '')}".rstrip("/")) == (
+        "/place",
+        source,
+    )

@@ -19,7 +19,7 @@ from gpuconform_clusters.container_engine import find_engine
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.existing import connect
 from gpuconform_clusters.network import PrivateNetwork
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES, PLUGIN, title_of
 from gpuconform_clusters.steps import need_helm
 from gpuconform_fixtures import nvml
 
@@ -81,16 +81,18 @@ def _of_target(target: Target, options: Options) -> Iterator[Finding]:
 def _of_machine(target: Target | None, options: Options) -> Iterator[Finding]:
     processes, steps = (target.deployment.process, target.deployment.install) if target else ((), ())
     is_ours = options.cluster != "existing"
-    has_plugin = is_ours and bool(target and PLUGIN in target.roles)
-    plugins = [each for each in processes if each.role == PLUGIN and is_ours]
-    needs_mounts = any("{kubelet-dir}" not in " ".join((*each.command, *each.env.values())) for each in plugins)
+    has_plugin = is_ours and bool(target and NODE_ROLES.keys() & target.roles)
+    plugins = [each for each in processes if each.role in NODE_ROLES and is_ours]
+    mounting = [
+        each.role for each in plugins if NODE_ROLES[each.role].needs_mounts((*each.command, *each.env.values()))
+    ]
     yield _checked("temporary folder", _temporary_folder)
     yield (cache := _checked("cache", _cache, is_needed=is_ours))
     if not cache.is_wrong:
         version = target.file.cluster.kubernetes if target else None
         yield _checked("control plane", lambda: _control_plane(version), is_needed=options.cluster == "local")
         yield _checked("C compiler", _compiler, is_needed=has_plugin)
-    yield _checked("user namespaces", _namespaces, is_needed=needs_mounts)
+    yield _checked("user namespaces", lambda: _namespaces(next(iter(mounting), PLUGIN)), is_needed=bool(mounting))
     if is_ours and processes and target and target.file.private_network:
         yield _checked("private network", _private_network)
     yield _checked("container engine", lambda: f"{find_engine()} answers", is_needed=options.cluster == "kind")
@@ -151,10 +153,10 @@ def _compiler() -> str:
     return f"the fake NVML is built, in {nvml.library().parent}"
 
 
-def _namespaces() -> str:
-    if why := mounts.why_forbidden():
+def _namespaces(role: str) -> str:
+    if why := mounts.why_forbidden(role):
         raise StartError(why)
-    return "a device plugin can have a kubelet folder of its own"
+    return f"a {title_of(role)} can have a kubelet folder of its own"
 
 
 def _private_network() -> str:

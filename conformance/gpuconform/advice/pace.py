@@ -15,7 +15,7 @@ from gpuconform.engine.registry import fixtures
 from gpuconform.engine.runner import ScenarioRunner, need_programs, started_cluster
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import StartError
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_fixtures.stage import KitError
 
 _SAMPLES = 5
@@ -50,7 +50,7 @@ def measure(options: Options, target: Target) -> Pace:
     probed = [
         each
         for each in fixtures().values()
-        if target.tables.claims(each.area) and each.role != PLUGIN and target.has_role(each.role)
+        if target.tables.claims(each.area) and each.role not in NODE_ROLES and target.has_role(each.role)
     ]
     if not probed:
         return Pace(0, 0)

@@ -57,7 +57,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _how_to_use(options: Options, target: Target, cluster: Cluster, running: Implementation) -> Iterator[str]:
-    from gpuconform_clusters.processes import PLUGIN, Processes
+    from gpuconform_clusters.node_roles import NODE_ROLES, title_of
+    from gpuconform_clusters.processes import Processes
     from gpuconform_clusters.redaction import SECRETS
 
     run = shlex.join(["gpuconform", "run", options.target_word, "--attach", *options.flags("cluster", "nvml")])
@@ -67,8 +68,8 @@ def _how_to_use(options: Options, target: Target, cluster: Cluster, running: Imp
     yield f"To run scenarios on it, with the target's {anew} started anew:\n  {run} --only ID"
     if isinstance(running, Processes) and options.cluster == "local":
         for role in dict.fromkeys(each.role for each in running.programs):
-            if role == PLUGIN:
-                yield "The kit starts the device plugin for each node that a scenario makes."
+            if role in NODE_ROLES:
+                yield f"The kit starts the {title_of(role)} for each node that a scenario makes."
             else:
                 yield f"To run the {role} yourself, start it as below, and add --external {role} to that:"
                 yield from (f"  {running.command_line(each)}" for each in running.programs if each.role == role)

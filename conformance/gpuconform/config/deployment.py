@@ -16,6 +16,7 @@ from gpuconform_clusters.documents import MAX_MANIFEST_BYTES, read_text
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.images import IMAGE_NAME
 from gpuconform_clusters.kinds import Obj
+from gpuconform_clusters.node_roles import NODE_ROLES, title_of
 from gpuconform_clusters.sources import read_manifests
 
 LabelText = Annotated[str, Field(pattern=r"^[A-Za-z0-9._/-]*$")]
@@ -50,8 +51,8 @@ class Process(Model):
                 re.fullmatch(r"\{port\.[\w.-]+\}", port) or (re.fullmatch(r"[1-9]\d{0,4}", port) and int(port) < 65536)
             ):
                 yield f'services.{service}: should be a port of the process, such as "{{port.webhook}}"'
-            elif self.role == "device-plugin":
-                yield "services: a device plugin runs only during its scenarios, so no Service can lead to it"
+            elif self.role in NODE_ROLES:
+                yield f"services: a {title_of(self.role)} runs only during its scenarios, so no Service can lead to it"
 
 
 class Helm(Model):
@@ -179,7 +180,7 @@ class Deployment(Model):
         for n, process in enumerate(self.process, 1):
             yield from (f"process[{n}].{problem}" for problem in process.service_problems())
             texts = [("command", part) for part in process.command] + [("ready", process.ready or "")]
-            check = functools.partial(placeholders.check, plugin=process.role == "device-plugin")
+            check = functools.partial(placeholders.check, role=process.role)
             for key, text in texts + [(f"env.{name}", value) for name, value in process.env.items()]:
                 yield from _problem(f"process[{n}].{key}", check, text, folder)
 

@@ -15,7 +15,7 @@ from gpuconform.config.files import Model, field_name
 from gpuconform.config.requirements import Requirement
 from gpuconform.config.tables import Tables
 from gpuconform.config.timing import Timing
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES, title_of
 
 
 def _kind(text: str) -> str:
@@ -115,11 +115,11 @@ class Target:
         return self.file.timing
 
     def has_role(self, role: str) -> bool:
-        """With no roles declared at all, the implementation is taken to have each but that of a node's plugin."""
+        """With no roles declared at all, the implementation is taken to have each but those of a node."""
         roles = self.roles
         if any(role in area.implied_roles for area in self.areas):
             return True
-        return role in roles if roles else role != PLUGIN
+        return role in roles if roles else role not in NODE_ROLES
 
     def why_unsupported(self, requirement: Requirement) -> str | None:
         if not requirement.area:
@@ -128,7 +128,7 @@ class Target:
         if area is None:
             return f"The target has no [{requirement.area}] table."
         if (role := area.role_of_family.get(requirement.family)) and not self.has_role(role):
-            return f"The target has no {role.replace('-', ' ')}."
+            return f"The target has no {title_of(role)}."
         if not self.tables.claims(area.name, requirement.needs_feature):
             return f"The target does not claim the feature {requirement.feature}."
         return None

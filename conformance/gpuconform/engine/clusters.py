@@ -22,7 +22,7 @@ from gpuconform_clusters.kept import AttachedCluster, Attachment
 from gpuconform_clusters.kinds import NAMESPACE, RUN_LABEL, Obj
 from gpuconform_clusters.leftovers import sweep
 from gpuconform_clusters.local import LocalCluster
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.sources import manifest_files
 from gpuconform_fixtures.nvml.host import host_driver
 from gpuconform_fixtures.objects import SCENARIO_KEY
@@ -77,7 +77,7 @@ def make_cluster(options: Options, target: Target, needs: ClusterNeeds, workspac
         purpose=f"{target.path} {target.deployment.model_dump_json()} {options.nvml}",
         attachment=attachment,
         host=host_driver() if options.nvml == "real" else None,
-        needs_driver=any(each.role == PLUGIN for each in target.deployment.pods),
+        needs_driver=any(each.role in NODE_ROLES for each in target.deployment.pods),
         labels=_node_labels(target, needs),
     )
 

@@ -7,6 +7,7 @@ from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.registry import areas_of
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import POD, Obj
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_fixtures.objects import condition_of, name_of, node_of
 
 _LOG_LINES = 15
@@ -65,8 +66,8 @@ def _causes(world: World, role: str) -> Iterator[str]:
         yield f"It does not answer to scheduler-name = {world.target.file.scheduler_name!r}."
         yield "It does not honour node selectors and tolerations, which every pod of the kit has."
         yield "It skips pods that are in no group or ask for no GPU, as a probe does: see `lone-pods-need-group`."
-    if role == "device-plugin":
-        yield "It looks for the kubelet's socket in another folder: give it {kubelet-dir}."
+    if role in NODE_ROLES:
+        yield f"It takes another folder for the kubelet's: give it {NODE_ROLES[role].advice}."
     yield "It waits for a CRD that is missing: name yours under `manifests`."
     yield "The API server refused one of its requests, or it does not read KUBECONFIG: see its log."
     yield "It needs longer to start, or waits to be elected leader: raise [timing] startup."

@@ -12,7 +12,7 @@ from gpuconform.engine.worlds import open_world, tear_down
 from gpuconform.judge.conditions import all_of
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import CannotStage, StartError
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures.stage import KitError
 
@@ -32,7 +32,9 @@ def await_service(harness: Harness, fixtures: Iterable[type[Fixture]]) -> None:
 
     Where they can, the probes stay until the next teardown. Or a crash at their removal would be no scenario's.
     """
-    responsive = [each for each in fixtures if each.role != PLUGIN and each.fixture_name not in harness.unresponsive]
+    responsive = [
+        each for each in fixtures if each.role not in NODE_ROLES and each.fixture_name not in harness.unresponsive
+    ]
     world = _open(harness, "between scenarios")
     harness.left_standing.append(world.stage)
     world.nodes.leave_standing()

@@ -7,7 +7,7 @@ from gpuconform.config.options import Options
 from gpuconform.config.target import Target
 from gpuconform.engine.registry import areas_of
 from gpuconform.engine.scenario import Scenario
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES, title_of
 
 _SHORTEST_ANNOUNCED = 10
 
@@ -17,7 +17,7 @@ def why_beyond_cluster(needs: Collection[str], target: Target, options: Options)
     lacks = {}
     if options.cluster == "existing":
         lacks = {
-            PLUGIN: "it runs no device plugin on a simulated node",
+            **{role: f"it runs no {title_of(role)} on a simulated node" for role in NODE_ROLES},
             "restart": "it does not stop or start the implementation",
             "proxy": "the fault proxy is not in front of the implementation",
         }

@@ -16,8 +16,9 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.base import Cluster, Implementation
 from gpuconform_clusters.errors import CannotStage, StartError, nearest
 from gpuconform_clusters.kinds import CRD, Kind
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.pods import Pods
-from gpuconform_clusters.processes import PLUGIN, Processes
+from gpuconform_clusters.processes import Processes
 from gpuconform_fixtures.faults.admission import Policies
 from gpuconform_fixtures.faults.proxy import FaultProxy
 from gpuconform_fixtures.heartbeat import Heartbeat
@@ -142,7 +143,7 @@ class Harness(contextlib.ExitStack):
     def require_restart(self, role: str = "") -> None:
         """The implementation is restarted before the next scenario: only this role, where the kit starts it."""
         programs = self.implementation.programs if isinstance(self.implementation, Processes) else ()
-        if isinstance(self.implementation, Pods) and role == PLUGIN:  # each scenario starts its own
+        if isinstance(self.implementation, Pods) and role in NODE_ROLES:  # each scenario starts its own
             return
         if any(each.role == role for each in programs):
             self._harmed.add(role)

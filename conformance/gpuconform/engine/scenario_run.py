@@ -30,7 +30,7 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import BadInput, CannotStage, StartError
 from gpuconform_clusters.kinds import NODE, POD
 from gpuconform_clusters.logs import LogLine, worth_keeping
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_fixtures.history import Damaged
 from gpuconform_fixtures.objects import name_of, requests_of, uid_of
 from gpuconform_fixtures.stage import KitError
@@ -45,7 +45,7 @@ class ScenarioRun:
         self._scenario = scenario
         name = ".".join(filter(None, (scenario.requirement.id, scenario.name[:120], scenario.label, label)))
         self._history = Path("histories") / (re.sub(r"[^\w.-]+", "-", name).replace("-.", ".").strip("-") + ".jsonl")
-        roles = {"scheduler" if role == PLUGIN else role for role in scenario.roles or {"scheduler"}}
+        roles = {"scheduler" if role in NODE_ROLES else role for role in scenario.roles or {"scheduler"}}
         self._probed = [each for each in probed if each.role in roles]
         self._obstacle: Exception | None = None
         self._is_prepared = False

@@ -10,16 +10,16 @@ from gpuconform.config.waivers import Waiver, case_names
 from gpuconform.engine.registry import installed_areas
 from gpuconform.engine.scenario import catalogue
 from gpuconform_clusters.errors import BadInput, nearest
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import NODE_ROLES
 
 
 def target_of(options: Options, *, own_ids: bool = False) -> Target:
     """As the options have it. The manifests of a cluster that is up have been checked, and may be large."""
     checks = Deployment.process_problems if options.attach else Deployment.problems
     target = load_target(options.target, options.cluster, own_ids=own_ids, settings=options.settings, checks=checks)
-    roles = {role for area in target.areas for role in area.roles if target.has_role(role)} - {PLUGIN}
+    roles = {role for area in target.areas for role in area.roles if target.has_role(role)} - NODE_ROLES.keys()
     for role in options.external:
-        if role == PLUGIN:
+        if role in NODE_ROLES:
             raise BadInput(
                 f"--external {role}: the kit starts one for each node that a scenario makes, so you cannot run it"
             )

@@ -23,7 +23,7 @@ from gpuconform.judge.conditions import invariants_in
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import NODE, Obj
 from gpuconform_clusters.manifests import minimal_crd
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import PLUGIN
 from gpuconform_fixtures.objects import name_of, node_of, phase_of
 
 _PLUGIN_PROCESS = """\

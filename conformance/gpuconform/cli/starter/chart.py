@@ -15,7 +15,7 @@ from gpuconform_clusters.documents import parse_objects
 from gpuconform_clusters.errors import BadInput, StartError
 from gpuconform_clusters.images import IMAGE_NAME
 from gpuconform_clusters.kinds import Obj
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import DRIVER, NODE_ROLES, PLUGIN
 from gpuconform_clusters.steps import need_helm
 from gpuconform_clusters.tools import run_tool
 from gpuconform_clusters.workloads import WORKLOADS
@@ -57,7 +57,7 @@ class Chart:
     @property
     def awaited(self) -> list[str]:
         """Helm waits for its own jobs, and a device plugin is started by each scenario that is about it."""
-        return [each.reference for each in self.workloads if each.kind != "Job" and each.role != PLUGIN]
+        return [each.reference for each in self.workloads if each.kind != "Job" and each.role not in NODE_ROLES]
 
     @property
     def own_images(self) -> list[str]:
@@ -137,7 +137,8 @@ def _workload(obj: Obj, release: str, roles: Collection[str]) -> Workload:
 def _role(kind: str, name: str, release: str, pod: Obj) -> str:
     if kind == "DaemonSet":
         paths = ((each.get("hostPath") or {}).get("path", "") for each in pod.get("volumes") or ())
-        return PLUGIN if any(each.rstrip("/").endswith("/device-plugins") for each in paths) else ""
+        names = {each.rstrip("/").rpartition("/")[2] for each in paths}
+        return PLUGIN if "device-plugins" in names else DRIVER if {"plugins_registry", "cdi"} <= names else ""
     own = _words(name.removeprefix(release))
     if kind == "Job" or own & _WORDS_OF_NO_ROLE:
         return ""

@@ -18,7 +18,6 @@ from gpuconform.areas.share.dialect import ShareDialect
 from gpuconform.areas.share.dialect_tables import fill
 from gpuconform.areas.share.fixture import Shares
 from gpuconform.areas.share.plugin import handshakes, inventories, offers
-from gpuconform.areas.share.plugin.hosts import ProcessHost
 from gpuconform.areas.share.plugin.nodes import GpuNode, WantedCards
 from gpuconform.areas.share.plugin.real_node import RealGpuNode
 from gpuconform.areas.share.plugin.simulated_node import SimulatedGpuNode
@@ -26,12 +25,11 @@ from gpuconform.areas.share.table import ShareSection
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform.judge.conditions import Condition, all_of
-from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import CONFIG_MAP, Obj
+from gpuconform_clusters.node_roles import PLUGIN
 from gpuconform_clusters.pods import Pods
-from gpuconform_clusters.processes import PLUGIN, Processes
+from gpuconform_fixtures.hosts import hosts_for
 from gpuconform_fixtures.objects import merge_patch, name_of, namespace_of, uid_of
-from gpuconform_fixtures.real.plugin_pod import PluginPod
 
 TWO_CARDS = WantedCards([16 * GIB] * 2)
 ANY_CARDS = WantedCards([16 * GIB] * 2, fewest=1)
@@ -100,16 +98,10 @@ class Plugin(Fixture):
     def _new_node(self, wanted: WantedCards) -> GpuNode:
         """On kind, the kubelet is the real one wherever that can be put in the states that the scenario needs."""
         world, running = self.world, self.world.implementation
-        if isinstance(running, Pods) and running.has(PLUGIN):
-            if not (wanted.by_hand or _BEYOND_A_REAL_NODE & world.needs):
-                return RealGpuNode(world, running, wanted, self.dialect)
-            return SimulatedGpuNode(
-                world, lambda node: PluginPod(world.stage, running, node, world.timing.kit), wanted, self.dialect
-            )
-        if isinstance(running, Processes) and any(each.role == PLUGIN for each in running.programs):
-            folder = world.stage.cluster.workspace.folder
-            return SimulatedGpuNode(world, lambda node: ProcessHost(running, node, folder / node), wanted, self.dialect)
-        raise CannotStage("It needs a device plugin that the kit starts as a process, or a real kubelet on kind.")
+        is_beyond = wanted.by_hand or _BEYOND_A_REAL_NODE & world.needs
+        if isinstance(running, Pods) and running.has(PLUGIN) and not is_beyond:
+            return RealGpuNode(world, running, wanted, self.dialect)
+        return SimulatedGpuNode(world, hosts_for(PLUGIN, running, world.stage, world.timing.kit), wanted, self.dialect)
 
     def add_node_without_plugin(self) -> Obj:
         """Its kubelet stands still, so that pods bound to it stay Pending."""

@@ -18,8 +18,8 @@ from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.errors import CannotStage, StartError
 from gpuconform_clusters.kind import KindCluster
 from gpuconform_clusters.kinds import CONFIG_MAP, NODE, POD, Obj
+from gpuconform_clusters.node_roles import PLUGIN
 from gpuconform_clusters.pods import Pods
-from gpuconform_clusters.processes import PLUGIN
 from gpuconform_clusters.workloads import container_statuses, pod_problem, wait_until
 from gpuconform_fixtures import nvml
 from gpuconform_fixtures.devices.admission import is_extended, requests
@@ -57,7 +57,8 @@ class RealGpuNode:
         self.obj = world.stage.borrow(self._get())
         world.stage.journal.listeners.append(self._on_entry)
         self._await_plugin()
-        pods.watches_plugin = not wanted.restarts
+        if not wanted.restarts:
+            pods.watched.add(PLUGIN)
 
     def adapt(self, pod: Obj) -> Obj:
         return env_printer.adapt(pod)

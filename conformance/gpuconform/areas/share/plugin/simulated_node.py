@@ -8,19 +8,20 @@ from typing import Any
 
 from gpuconform.areas.share.cards import Card, make_cards
 from gpuconform.areas.share.dialect import ShareDialect
-from gpuconform.areas.share.plugin.hosts import PluginHost
 from gpuconform.areas.share.plugin.nodes import REAL_CARDS_DO_NOT_FAIL, WantedCards, cards_for
 from gpuconform.areas.share.plugin.replies import Replies
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ApiError, ignoring
 from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import Obj
+from gpuconform_clusters.node_roles import PLUGIN_SOCKETS
 from gpuconform_clusters.redaction import SECRETS
 from gpuconform_fixtures import nvml
 from gpuconform_fixtures.devices import DeviceManager, Reply
 from gpuconform_fixtures.devices.admission import is_extended, over_allocatable
 from gpuconform_fixtures.devices.status import corrections
 from gpuconform_fixtures.history import Entry
+from gpuconform_fixtures.hosts import PluginHost
 from gpuconform_fixtures.kubelet import Rejected
 from gpuconform_fixtures.nvml.host import host_driver
 from gpuconform_fixtures.objects import name_of, uid_of
@@ -124,7 +125,7 @@ class SimulatedGpuNode:
         self.manager.restart(while_down=replace)
 
     def start_plugin(self) -> None:
-        self._host.start(self.manager.folder, None if self._is_real else self.nvml, self._lives)
+        self._host.start({PLUGIN_SOCKETS: self.manager.folder}, None if self._is_real else self.nvml, self._lives)
 
     def _note(self, event: str, details: dict[str, Any]) -> None:
         details = {**details, "node": self._name}

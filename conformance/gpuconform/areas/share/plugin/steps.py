@@ -9,7 +9,7 @@ from gpuconform.areas.share.plugin.nodes import WantedCards
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
 from gpuconform_clusters.kinds import Obj
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import PLUGIN
 from gpuconform_fixtures.faults.rules import Request
 
 

@@ -10,7 +10,7 @@ from gpuconform.engine.faulting import Fault
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import PLUGIN
 from gpuconform_fixtures.faults.rules import Rule, writes
 from gpuconform_fixtures.objects import name_of
 

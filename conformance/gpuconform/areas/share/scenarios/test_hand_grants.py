@@ -8,7 +8,7 @@ from gpuconform.areas.share.plugin.fixture import ANY_CARDS, Flaw, Plugin
 from gpuconform.areas.share.plugin.nodes import WantedCards
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
-from gpuconform_clusters.processes import PLUGIN
+from gpuconform_clusters.node_roles import PLUGIN
 from gpuconform_fixtures.faults.rules import Rule, writes
 from gpuconform_fixtures.objects import annotations_of, name_of, uid_of
 
