@@ -12,6 +12,9 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [list, watch, patch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch, patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
   - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
@@ -55,6 +58,7 @@ spec:
             - scheduler
             - --gangs=$(GANGS)
             - --shares=$(SHARES)
+            - $(DRA)
             - --rollback-grace=$(ROLLBACK_GRACE)
             - --leader-elect
             - --lease-seconds=$(LEASE_SECONDS)

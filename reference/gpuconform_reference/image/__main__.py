@@ -14,7 +14,15 @@ from pathlib import Path
 import platformdirs
 
 PACKAGE = Path(__file__).parent.parent
-REQUIREMENTS = ("grpcio>=1.70", "kubernetes>=37", "nvidia-ml-py>=12", "protobuf>=5.29", "tenacity>=9")
+REQUIREMENTS = (
+    "grpcio>=1.70",
+    "kubernetes>=37",
+    "nvidia-ml-py>=12",
+    "protobuf>=5.29",
+    "tenacity>=9",
+    "cel-python>=0.5",
+    "semver>=3.0.4",
+)
 FOR_THE_IMAGE = (
     "--python-version=3.11",
     "--only-binary=:all:",

@@ -13,6 +13,7 @@ from functools import partial
 
 from gpuconform_reference.scheduler import fitting, parts, queues, topology, victims
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
+from gpuconform_reference.scheduler.devices import claims
 from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.objects import Pod
 from gpuconform_reference.scheduler.transaction import Transaction
@@ -38,7 +39,7 @@ def admit(cluster: Cluster, gang: Gang) -> GangState:
         return GangState.REFUSED
     missing = 0 if exact and placed else max(quorum - placed, parts.lacking(cluster, gang, staying))
     # Large pods are the hardest to fit, so they go first, unless there is a choice of leaving them out.
-    pending.sort(key=_size, reverse=len(pending) == missing)
+    pending.sort(key=lambda pod: (claims.size(cluster, pod), _size(pod)), reverse=len(pending) == missing)
     state = GangState.REFILLED if gang.memory.admitted else GangState.ADMITTED
     if missing:
         state = _attempt(cluster, gang, pending, missing)
@@ -73,7 +74,7 @@ def _has_timed_out(cluster: Cluster, gang: Gang) -> bool:
 
 
 def is_being_refused(gang: Gang) -> bool:
-    """Its Bindings have failed for a while, so others get a turn at its room. Not if it is half bound."""
+    """Its Bindings or claims have been refused for a while, so others get a turn. Not if it is half bound."""
     first, last = gang.memory.failures or (0, 0)
     return last - first > REFUSALS_BORNE and (gang.memory.bound == 0 or bool(gang.memory.admitted))
 
@@ -98,6 +99,8 @@ def _attempt(cluster: Cluster, gang: Gang, pods: list[Pod], needed: int) -> Gang
         gang.remember(reclaiming=True)
     if transaction.must_wait:
         return GangState.HOLDING
+    if not transaction.has_devices:
+        return GangState.ALLOCATING
     return GangState.PROVISIONING if transaction.volumes else GangState.ADMITTED
 
 

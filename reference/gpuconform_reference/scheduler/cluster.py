@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from gpuconform_reference import resources
+from gpuconform_reference.scheduler.devices.pools import Inventory
 from gpuconform_reference.scheduler.gang_dialects import DEFAULT_QUEUE, Spec
 from gpuconform_reference.scheduler.ledger import Assignment, Ledger, Placement, Stage
 from gpuconform_reference.scheduler.objects import DELETING, Node, Pod, PriorityClass
 from gpuconform_reference.scheduler.settings import Settings
-from gpuconform_reference.scheduler.snapshot import GangMemory, Memory, Snapshot
+from gpuconform_reference.scheduler.snapshot import GangMemory, Memory, SentClaim, Snapshot
 from gpuconform_reference.scheduler.storage import Choice
 from gpuconform_reference.scheduler.writes import Bind, Delete, Patch, Write
 
@@ -40,6 +42,8 @@ class Cluster:
 
         # What was assumed of a write that failed is taken back, and this round decides afresh.
         self.refused = {write.pod.uid for write in snapshot.failed if isinstance(write, Bind)}
+        awaiting = {pod.uid for write in snapshot.failed if isinstance(write, Patch) for pod in write.awaited_by}
+        self.refused |= awaiting - memory.assumed.keys()
         survivors = {pod.uid for write in snapshot.failed if isinstance(write, Delete) for pod in write.pods}
         self.deleting = set(memory.deleting - survivors)
         failed = {write.path for write in snapshot.failed if isinstance(write, Patch)}
@@ -48,9 +52,26 @@ class Cluster:
         }
         for choice in self.sent_volumes.values():
             self.ledger.assume(choice.claim, choice)
+        self.sent_claims = {key: each for key, each in memory.resource_claims.items() if self._may_land(key, each)}
+        self.consumers: dict[str, dict[str, Pod]] = {}
+        """By ResourceClaim and UID, the pods for which it is to be reserved."""
+        for key in snapshot.resource_claims:
+            self._add_allocation(key)
         for pod in snapshot.pods:
             if pod.ours or pod.node:
                 self._add_pod(pod, memory)
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        return Inventory(self.snapshot.slices.values())
+
+    def _add_allocation(self, key: str) -> None:
+        sent = self.sent_claims.get(key)
+        self.ledger.allocate(key, self.snapshot.resource_claims[key].allocation or (sent.allocation if sent else None))
+
+    def _may_land(self, key: str, sent: SentClaim) -> bool:
+        claim = self.snapshot.resource_claims.get(key)
+        return claim is not None and claim.version == sent.version
 
     def _add_pod(self, pod: Pod, memory: Memory) -> None:
         if pod.gang not in self.gangs:
@@ -82,6 +103,7 @@ class Cluster:
             deleting=frozenset(pod.uid for pod in self.snapshot.pods if pod.uid in self.deleting),
             gangs={key: gang.memory for key, gang in self.gangs.items()},
             volumes=self.sent_volumes,
+            resource_claims=self.sent_claims,
         )
 
     def delete(self, pods: Sequence[Pod], reason: str, message: str) -> None:

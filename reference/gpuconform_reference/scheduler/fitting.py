@@ -1,4 +1,4 @@
-"""Finding a node, and cards on it, for one pod. The first node that fits wins: policy is not the point here."""
+"""Finding a node, and cards or devices on it, for one pod. The first node that fits wins: policy is not the point."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -7,6 +7,7 @@ from gpuconform_reference import affinity
 from gpuconform_reference.scheduler import queues, volumes
 from gpuconform_reference.scheduler.cards import model as cards
 from gpuconform_reference.scheduler.cluster import Cluster
+from gpuconform_reference.scheduler.devices import claims
 from gpuconform_reference.scheduler.ledger import Placement
 from gpuconform_reference.scheduler.objects import Node, Pod
 
@@ -44,4 +45,7 @@ def fit(cluster: Cluster, pod: Pod, node: Node, free: Callable[[str], int]) -> P
     if pod.ask and cluster.is_locked_by_another(node):
         return "the node is locked"
     decision = cards.place(pod.ask, node.cards, free) if pod.ask else ()
-    return "no healthy card has room" if decision is None else Placement(node.name, decision, choices)
+    if decision is None:
+        return "no healthy card has room"
+    allocations = claims.choose(cluster, pod, node) if pod.resource_claims else {}
+    return allocations if isinstance(allocations, str) else Placement(node.name, decision, choices, allocations)

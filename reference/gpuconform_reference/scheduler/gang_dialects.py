@@ -51,8 +51,9 @@ class GangState(Enum):
     NO_ROOM = "there is not enough room"
     HOLDING = "waiting for terminating pods to free their room"
     PROVISIONING = "waiting for the gang's volumes to be bound"
+    ALLOCATING = "waiting for the gang's resource claims to be reserved"
     TIMED_OUT = "the wait for room timed out, and will be tried again"
-    REFUSED = "its Bindings are being refused, and will be tried again"
+    REFUSED = "its Bindings or claims are being refused, and will be tried again"
     ADMITTED = "the gang is admitted"
     REFILLED = "the pod joins a running gang"
 
@@ -161,6 +162,7 @@ class Pfnet(GangDialect):
         GangState.NO_ROOM: ("Warning", "GangOtherPodGetsRejected"),
         GangState.HOLDING: ("Normal", "GangWaitForReady"),
         GangState.PROVISIONING: ("Normal", "GangWaitForReady"),
+        GangState.ALLOCATING: ("Normal", "GangWaitForReady"),
         GangState.TIMED_OUT: ("Warning", "GangSchedulingTimedOut"),
         GangState.ADMITTED: ("Normal", "GangReady"),
         GangState.REFILLED: ("Normal", "FillingRunningGang"),

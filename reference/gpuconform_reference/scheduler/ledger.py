@@ -7,13 +7,14 @@ gone and the pods that wait for their room have come. A pod may be bound only wh
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from gpuconform_reference import resources
 from gpuconform_reference.resources import Amounts
 from gpuconform_reference.scheduler.cards import model as cards
+from gpuconform_reference.scheduler.devices.objects import Allocation, DeviceId, Use
 from gpuconform_reference.scheduler.objects import Node, Pod
 from gpuconform_reference.scheduler.storage import Choice
 
@@ -34,6 +35,7 @@ class Placement(NamedTuple):
     node: str
     decision: cards.Decision
     volumes: tuple[Choice, ...] = ()
+    allocations: Mapping[str, Allocation] = {}
 
 
 class Assignment(NamedTuple):
@@ -78,6 +80,9 @@ class Ledger:
         """By queue, without the pods that are leaving."""
         self.volumes: dict[str, Choice] = {}
         """By claim: what is assumed, and no object shows yet."""
+        self.allocations: dict[str, Allocation] = {}
+        """By ResourceClaim: what it shows, or else what is assumed."""
+        self.uses: dict[DeviceId, list[Use]] = {}
         self._ring = deque(self.nodes.values())
 
     def put(self, uid: str, new: Assignment | None) -> Assignment | None:
@@ -94,6 +99,17 @@ class Ledger:
         old = self.volumes.pop(claim, None)
         if new:
             self.volumes[claim] = new
+        return old
+
+    def allocate(self, claim: str, new: Allocation | None) -> Allocation | None:
+        """As `put`, for a ResourceClaim's devices."""
+        old = self.allocations.pop(claim, None)
+        for use in old.uses if old else ():
+            self.uses[use.device].remove(use)
+        if new:
+            self.allocations[claim] = new
+            for use in new.uses:
+                self.uses.setdefault(use.device, []).append(use)
         return old
 
     def search_order(self) -> Iterator[NodeInfo]:

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler-name", default=Settings.scheduler_name, help="the pods to schedule")
     add("--gangs", choices=GANG_DIALECTS, default="volcano", help="the gang dialect")
     add("--shares", choices=SHARE_DIALECTS, default="volcano", help="the GPU share dialect")
+    add("--dra", action=argparse.BooleanOptionalAction, default=False, help="allocate ResourceClaims")
     add("--node-lock", action=argparse.BooleanOptionalAction, default=True, help="where the share dialect has one")
     add("--lock-expiry", type=_positive, default=Settings.lock_expiry, help="seconds until a handshake is given up")
     add(
@@ -33,6 +34,7 @@ def run(options: argparse.Namespace) -> None:
         scheduler_name=options.scheduler_name,
         gangs=GANG_DIALECTS[options.gangs](),
         shares=SHARE_DIALECTS[options.shares](),
+        dra=options.dra,
         node_lock=options.node_lock,
         lock_expiry=options.lock_expiry,
         rollback_grace=options.rollback_grace,

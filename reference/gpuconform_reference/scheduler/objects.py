@@ -55,6 +55,8 @@ class Pod(NamedTuple):
     role: str
     claims: tuple[str, ...]
     """Each as `namespace/name`."""
+    resource_claims: dict[str, bool]
+    """By `namespace/name`, whether it is made from a template. The key is empty for one that is still to be made."""
     within: frozenset[str] | None = None
     """The nodes of the domain in which it is being tried."""
 
@@ -159,6 +161,7 @@ def pod(obj: Obj, settings: Settings) -> Pod:
         labels=labels,
         role=(labels | annotations(obj)).get(settings.gangs.role_key, ""),
         claims=tuple(f"{meta['namespace']}/{name}" for name in _claims(meta["name"], spec)),
+        resource_claims=_resource_claims(obj),
     )
 
 
@@ -166,6 +169,18 @@ def _claims(name: str, spec: Obj) -> list[str]:
     volumes = spec.get("volumes", ())
     named = [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
     return list(dict.fromkeys(named + [f"{name}-{each['name']}" for each in volumes if "ephemeral" in each]))
+
+
+def _resource_claims(obj: Obj) -> dict[str, bool]:
+    """A status with no claim's name says that the pod needs none there."""
+    made = {each["name"]: each.get("resourceClaimName") for each in list_at(obj, "status", "resourceClaimStatuses")}
+    claims = {}
+    for each in obj["spec"].get("resourceClaims", ()):
+        if name := each.get("resourceClaimName") or made.get(each["name"]):
+            claims[f"{obj['metadata']['namespace']}/{name}"] = "resourceClaimName" not in each
+        elif each["name"] not in made:
+            claims[""] = True
+    return claims
 
 
 def _host_ports(spec: Obj) -> Amounts:

@@ -32,9 +32,9 @@ def report(cluster: Cluster, gang: Gang) -> None:
 def _why_no_room(cluster: Cluster, pod: Pod) -> str:
     if obstacle := queues.obstacle(cluster, pod, later=False):
         return f": {obstacle}"
-    results = {fitting.fit(cluster, pod, info.node, info.free_now) for info in cluster.ledger.nodes.values()}
-    reasons = sorted(result for result in results if isinstance(result, str))
-    if len(reasons) < len(results):
+    results = [fitting.fit(cluster, pod, info.node, info.free_now) for info in cluster.ledger.nodes.values()]
+    reasons = sorted({result for result in results if isinstance(result, str)})
+    if not all(isinstance(result, str) for result in results):
         return " for the whole gang"
     return ": " + ("; ".join(reasons[:8]) or "there are no nodes")
 

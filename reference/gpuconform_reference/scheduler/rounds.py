@@ -7,6 +7,7 @@ a more urgent gang.
 
 from gpuconform_reference.scheduler import admission, binding, groups, removal, reporting
 from gpuconform_reference.scheduler.cluster import Cluster, Gang
+from gpuconform_reference.scheduler.devices import writing
 from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.settings import Settings
 from gpuconform_reference.scheduler.snapshot import Memory, Snapshot
@@ -28,6 +29,7 @@ def decide(snapshot: Snapshot, memory: Memory, settings: Settings) -> tuple[list
             gang.remember(nominations={}, holding_since=None, reclaiming=False)
     for gang in sorted(waiting, key=lambda gang: _precedence(cluster, gang)):
         _note_attempt(cluster, gang, admission.admit(cluster, gang))
+    writing.write_claims(cluster)
     for info in cluster.ledger.nodes.values():
         binding.dispatch(cluster, info)
     if settings.shares.reserves:

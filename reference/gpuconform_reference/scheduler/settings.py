@@ -11,6 +11,7 @@ class Settings:
     scheduler_name: str = "gpuconform-reference"
     gangs: GangDialect = field(default_factory=Volcano)
     shares: ShareDialect = field(default_factory=ShareDialect)
+    dra: bool = False
     node_lock: bool = True
     lock_expiry: float = 300
     rollback_grace: float = 60

@@ -13,6 +13,7 @@ from gpuconform_reference.fields import Obj
 from gpuconform_reference.informer import Informer
 from gpuconform_reference.kube import ApiError, Client
 from gpuconform_reference.scheduler import objects, rounds, storage
+from gpuconform_reference.scheduler.devices import objects as devices
 from gpuconform_reference.scheduler.objects import Pod
 from gpuconform_reference.scheduler.settings import Settings
 from gpuconform_reference.scheduler.snapshot import Memory, Snapshot
@@ -47,6 +48,10 @@ class Scheduler:
         self._follow("claims", "/api/v1/persistentvolumeclaims", storage.claim)
         self._follow("volumes", "/api/v1/persistentvolumes", storage.volume)
         self._follow("storage_classes", "/apis/storage.k8s.io/v1/storageclasses", storage.storage_class)
+        if settings.dra:
+            self._follow("resource_claims", "/apis/resource.k8s.io/v1/resourceclaims", devices.resource_claim)
+            self._follow("slices", "/apis/resource.k8s.io/v1/resourceslices", devices.resource_slice)
+            self._follow("device_classes", "/apis/resource.k8s.io/v1/deviceclasses", devices.device_class)
         if gangs.domains:
             self._follow("domains", gangs.domains, objects.domain)
         if gangs.groups:
@@ -94,7 +99,7 @@ class Scheduler:
                 if write.path in self._patched_at:
                     continue
                 self._patched_at[write.path] = math.inf
-            (self._urgent if isinstance(write, Bind | Delete) else self._reports).put(write)
+            (self._urgent if isinstance(write, Bind | Delete) or _is_awaited(write) else self._reports).put(write)
 
     def _keep_sending(self, writes: SimpleQueue[Write]) -> NoReturn:
         while True:
@@ -105,6 +110,12 @@ class Scheduler:
                 if isinstance(write, Bind | Delete) or error.status not in (404, 409):
                     log.warning("%s failed: %s", type(write).__name__, error)
                 # A round hears of it after a pause. Until then the room stays claimed, and nothing is retried.
-                threading.Timer(RETRY_PAUSE, self._failed.put, [write]).start()
+                # A conflict on a claim is no refusal: an earlier try may have landed, and the watch will tell.
+                if not (_is_awaited(write) and error.status == 409):
+                    threading.Timer(RETRY_PAUSE, self._failed.put, [write]).start()
             if isinstance(write, Patch):
                 self._patched_at[write.path] = time.monotonic()
+
+
+def _is_awaited(write: Write) -> bool:
+    return isinstance(write, Patch) and bool(write.awaited_by)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gpuconform_reference.scheduler.devices.objects import Allocation, DeviceClass, ResourceClaim, Slice
 from gpuconform_reference.scheduler.gang_dialects import GangState
 from gpuconform_reference.scheduler.ledger import Placement
 from gpuconform_reference.scheduler.objects import Domain, Group, Node, Pod, PriorityClass, Queue
 from gpuconform_reference.scheduler.storage import Choice, Claim, StorageClass, Volume
-from gpuconform_reference.scheduler.writes import Write
+from gpuconform_reference.scheduler.writes import Patch, Write
 
 
 class Snapshot(NamedTuple):
@@ -21,6 +22,9 @@ class Snapshot(NamedTuple):
     claims: Mapping[str, Claim] = {}
     volumes: Mapping[str, Volume] = {}
     storage_classes: Mapping[str, StorageClass] = {}
+    resource_claims: Mapping[str, ResourceClaim] = {}
+    slices: Mapping[str, Slice] = {}
+    device_classes: Mapping[str, DeviceClass] = {}
     unhealthy: Mapping[str, Sequence[str]] = {}
     """The cards that each ConfigMap lists, by its `namespace/name`."""
     deleted: Sequence[Pod] = ()
@@ -47,6 +51,14 @@ class GangMemory(NamedTuple):
     reclaiming: bool = False
 
 
+class SentClaim(NamedTuple):
+    """What may yet land on one version of a ResourceClaim."""
+
+    version: str
+    allocation: Allocation | None
+    release: Patch | None = None
+
+
 class Memory(NamedTuple):
     """A restart loses this, and breaks no promise by it."""
 
@@ -57,3 +69,5 @@ class Memory(NamedTuple):
     gangs: Mapping[str, GangMemory] = {}
     volumes: Mapping[str, Choice] = {}
     """By the path of its write, each choice that is sent. It stands, so a lagging watch gives a claim no second."""
+    resource_claims: Mapping[str, SentClaim] = {}
+    """An allocation that is sent keeps its devices until the watch shows what became of it."""

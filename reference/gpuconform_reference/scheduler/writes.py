@@ -40,6 +40,8 @@ class Patch(NamedTuple):
     path: str
     body: Obj
     kind: str = "merge"
+    awaited_by: tuple[Pod, ...] = ()
+    """The pods that cannot be bound before it has landed."""
 
 
 Write = Bind | Delete | Event | Patch

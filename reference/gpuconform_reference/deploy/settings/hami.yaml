@@ -5,5 +5,6 @@ metadata: {name: settings, namespace: gpuconform-reference}
 data:
   GANGS: coscheduling
   SHARES: hami
+  DRA: --no-dra
   ROLLBACK_GRACE: "1"
   LEASE_SECONDS: "5"

@@ -5,6 +5,7 @@ metadata: {name: settings, namespace: gpuconform-reference}
 data:
   GANGS: volcano
   SHARES: volcano
+  DRA: --no-dra
   ROLLBACK_GRACE: "1"
   LEASE_SECONDS: "5"
   LOST_GRACE: "8"

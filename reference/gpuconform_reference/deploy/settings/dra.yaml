@@ -1,0 +1,10 @@
+# For the bundled target `reference-dra`. The graces are short, so that scenarios need not wait.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings, namespace: gpuconform-reference}
+data:
+  GANGS: coscheduling
+  SHARES: none
+  DRA: --dra
+  ROLLBACK_GRACE: "1"
+  LEASE_SECONDS: "5"
