@@ -1,4 +1,4 @@
-"""The command `gpuconform-reference`: it starts one of the three programs and imports only that one."""
+"""The command `gpuconform-reference`: it starts one of the programs and imports only that one."""
 
 import argparse
 import atexit
@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from gpuconform_reference import kube
 
-PACKAGES = {"scheduler": "scheduler", "claims": "claims", "device-plugin": "plugin"}
+PACKAGES = {"scheduler": "scheduler", "claims": "claims", "device-plugin": "plugin", "dra-driver": "driver"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -95,7 +95,8 @@ class Client:
         """The events after a resource version, until the server ends the watch."""
         query = urlencode({"resourceVersion": version, "timeoutSeconds": WATCH_SECONDS, "allowWatchBookmarks": "true"})
         with _as_api_error():
-            reply = self._open("GET", f"{path}?watch=true&{query}", timeout=WATCH_SECONDS + TIMEOUT)
+            watched = f"{path}{'&' if '?' in path else '?'}watch=true&{query}"
+            reply = self._open("GET", watched, timeout=WATCH_SECONDS + TIMEOUT)
             # `Watch` leaves objects as dicts if the function declares no model, and with a timeout it does not retry.
             yield from filter(None, Watch().stream(lambda **_: reply, timeout_seconds=WATCH_SECONDS))
 
