@@ -1,7 +1,7 @@
 """What the area adds to a target file."""
 
-from gpuconform.config.area import Section
+from gpuconform.areas.dra.driver.table import DriverSection
 
 
-class DraSection(Section):
+class DraSection(DriverSection):
     pass

@@ -1,0 +1,1 @@
+"""A node's DRA driver, tested with the kit as its kubelet and its scheduler."""
