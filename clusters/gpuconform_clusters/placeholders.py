@@ -21,7 +21,8 @@ from gpuconform_clusters.redaction import SECRETS
 _PATTERN = re.compile(r"\$\$\{|\$\{(?P<variable>\w+)\}|(?<![{$])\{(?P<name>[a-z][\w.-]*(?::[^{}\n\"']+)?)\}")
 _OF_A_NODE = dict.fromkeys(name for role in NODE_ROLES.values() for name in role.placeholders)
 _NAMES = (
-    *("kubeconfig", "python", "kube-scheduler", "scratch", "port.NAME", "template:FILE", "package:NAME"),
+    *("kubeconfig", "python", "kube-scheduler", "feature-gates", "scratch"),
+    *("port.NAME", "template:FILE", "package:NAME"),
     *_OF_A_NODE,
     *("tls.cert", "tls.key", "tls.ca", "tls.dir", "tls.ca-bundle"),
 )
@@ -152,6 +153,9 @@ class Placeholders:
             "kubeconfig": lambda: self._cluster.kubeconfig,
             "python": lambda: sys.executable,
             "kube-scheduler": lambda: find_companion("kube-scheduler", self._cluster.version()),
+            "feature-gates": lambda: ",".join(
+                f"{gate}={str(on).lower()}" for gate, on in self._cluster.settings.feature_gates.items()
+            ),
             "scratch": lambda: self._private(f"scratch{own.get('copy', '')}"),
             "tls.cert": lambda: self.tls.cert,
             "tls.key": lambda: self.tls.key,

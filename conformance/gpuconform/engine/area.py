@@ -39,6 +39,10 @@ class Area(AreaRules):
     fixtures: ClassVar[Sequence[type[Fixture]]] = ()
     planners: ClassVar[Sequence[type[Planner]]] = ()
     """What `sweep` and `explore` run."""
+    device_kinds: ClassVar[Collection[str]] = ()
+    """The keys of the kinds, beside nodes and pods, on which `device_lanes` depends."""
+    laneless_kinds: ClassVar[Collection[str]] = ()
+    """Those whose objects get no lane of their own, since other lanes show what they say."""
     starter_processes: ClassVar[tuple[str, ...]] = ()
     """`[[process]]` tables for the target file that `init` writes. `<name>` stands for the implementation's."""
     starter_timing: ClassVar[str] = ""
@@ -66,6 +70,10 @@ class Area(AreaRules):
     def device_lanes(self, view: View, node: Obj) -> Iterable[LaneState]:
         """A lane under a node for each of its GPUs. It is asked after each change of the node or of a pod on it."""
         return ()
+
+    def standing(self, obj: Obj) -> tuple[Style, str] | None:
+        """What the lane of an object of its own shows, if that is not its phase."""
+        return None
 
     def node_details(self, view: View, node: Obj) -> Iterable[str]:
         """Words for the label of a node's lane, such as where it stands."""

@@ -63,7 +63,8 @@ def fetch_binaries(options: Options, target: Target) -> None:
 def make_cluster(options: Options, target: Target, needs: ClusterNeeds, workspace: Workspace) -> Cluster:
     section, timing = target.file.cluster, target.timing
     gates = {**needs.feature_gates, **section.feature_gates}
-    settings = Settings(section.kubernetes, gates, section.runtime_config, timing.kit, timing.install)
+    versions = {**needs.runtime_config, **section.runtime_config}
+    settings = Settings(section.kubernetes, gates, versions, timing.kit, timing.install)
     if options.cluster == "existing":
         return ExistingCluster(workspace, settings, options.context or "")
     up = shlex.join(["gpuconform", "up", options.target_word, *options.flags("cluster", "nvml")])
@@ -94,7 +95,7 @@ def purpose_of(options: Options, target: Target, needs: ClusterNeeds) -> str:
     parts = (deployment.manifests, deployment.install, stamps, target.services, target.file.cluster, needs.crds)
     on_kind = (options.nvml, [os.environ.get(name) for name in sorted(deployment.image_variables)])
     return hashlib.sha256(
-        repr((parts, needs.feature_gates, options.cluster == "kind" and on_kind)).encode()
+        repr((parts, needs.feature_gates, needs.runtime_config, options.cluster == "kind" and on_kind)).encode()
     ).hexdigest()
 
 

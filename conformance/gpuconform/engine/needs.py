@@ -15,6 +15,8 @@ class ClusterNeeds:
     """What the user of an existing cluster needs, beyond the usual verbs on pods, nodes and the kinds of `crds`."""
     feature_gates: Mapping[str, bool] = field(default_factory=dict)
     """For a control plane that the kit creates. The target's `[cluster]` table has the last word."""
+    runtime_config: Mapping[str, bool] = field(default_factory=dict)
+    """API versions to switch on or off there."""
     controllers: Sequence[str] = ()
     """Those of kube-controller-manager that a `local` cluster has to run."""
     node_labels: Mapping[str, str] = field(default_factory=dict)
@@ -34,6 +36,7 @@ def combined(needs: Iterable[ClusterNeeds]) -> ClusterNeeds:
         crds=[crd for each in every for crd in each.crds],
         permissions=[permission for each in every for permission in each.permissions],
         feature_gates={name: on for each in every for name, on in each.feature_gates.items()},
+        runtime_config={name: on for each in every for name, on in each.runtime_config.items()},
         controllers=[name for each in every for name in each.controllers],
         node_labels={key: value for each in every for key, value in each.node_labels.items()},
         gpu_resource=next((each.gpu_resource for each in every if each.gpu_resource), "nvidia.com/gpu"),

@@ -1,10 +1,11 @@
 """The part of an area that judging a history needs. `engine.area.Area` adds the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from gpuconform.config.area import AreaConfig
 from gpuconform.judge.conditions import Invariant
+from gpuconform_clusters.kinds import Obj
 
 
 class AreaRules(AreaConfig):
@@ -16,3 +17,7 @@ class AreaRules(AreaConfig):
     """Types of entry of its own that show the implementation at work, such as a grant. They can be a control."""
     status_fields: ClassVar[tuple[str, ...]] = ()
     """Keys of an object's `status` whose changes are shown among the writes that led to a failure."""
+
+    def facts(self, obj: Obj) -> Mapping[str, str]:
+        """What those writes tell of an object, at its creation and when it changes. An empty text is left out."""
+        return {}

@@ -10,7 +10,6 @@ from gpuconform_fixtures.objects import (
     annotations_of,
     is_probe,
     is_terminating,
-    labels_of,
     name_of,
     namespace_of,
     node_of,
@@ -46,12 +45,11 @@ def describe(state: State, areas: Sequence[AreaRules]) -> str:
     """The latest entry in a line, or nothing if it is not worth one."""
     entry, change = state.entry, state.change
     if change:
-        fields = (*_STATUS_FIELDS, *(key for area in areas for key in area.status_fields))
         namesake = state.get(POD, name_of(change.new), namespace_of(change.new))  # as a request to bind a probe has
         what = (
             ""
             if is_probe(change.new) or (namesake and is_probe(namesake))
-            else ", ".join(_differences(change, state, fields))
+            else ", ".join(_differences(change, state, areas))
         )
         return what and f"{change.new.get('kind', change.kind)} {name_of(change.new)} {what}"
     if entry["type"] == "fault":
@@ -70,7 +68,7 @@ def requests(pod: Obj) -> dict[str, float]:
     return {key: value / 1000 for key, value in requests_of(pod).items() if value and key not in _ORDINARY}
 
 
-def _differences(change: Change, state: State, status_fields: Sequence[str]) -> Iterator[str]:
+def _differences(change: Change, state: State, areas: Sequence[AreaRules]) -> Iterator[str]:
     new, by_kit = change.new, " by the kit"
     if change.old is None:
         room = {key: value for key, value in _facts(new, ()).items() if key.startswith("allocatable ")}
@@ -81,8 +79,7 @@ def _differences(change: Change, state: State, status_fields: Sequence[str]) -> 
         if change.kind in (POD.key, NODE.key):
             word = "selector" if change.kind == POD.key else "label"
             room |= {f"{word} {key}": value for key, value in (labels or {}).items() if not _USUAL_LABEL.search(key)}
-        if change.kind == POD.key:
-            room |= _job_facts(new)
+        room |= _own_facts(new, areas)
         yield (
             "created" + (f" with {_pairs(room)}" if room else "") + (_containers(new) if change.kind == POD.key else "")
         )
@@ -94,15 +91,13 @@ def _differences(change: Change, state: State, status_fields: Sequence[str]) -> 
     if change.is_bind:
         yield f"bound to {node_of(new)}" + (by_kit if uid_of(new) in state.planted else "")
     if change.old:
-        before, after = _facts(change.old, status_fields), _facts(new, status_fields)
+        before, after = _facts(change.old, areas), _facts(new, areas)
         if changed := {key: after.get(key, "(removed)") for key in before | after if before.get(key) != after.get(key)}:
             yield _pairs(changed)
 
 
-def _job_facts(pod: Obj) -> dict[str, str]:
-    claims = (each.get("persistentVolumeClaim", {}).get("claimName") for each in pod["spec"].get("volumes", ()))
-    facts = {word: labels_of(pod).get(f"gpuconform.io/{word}") for word in ("part", "queue", "within")}
-    return {key: value for key, value in (facts | {"claim": " ".join(filter(None, claims))}).items() if value}
+def _own_facts(obj: Obj, areas: Sequence[AreaRules]) -> dict[str, str]:
+    return {key: value for area in areas for key, value in area.facts(obj).items() if value}
 
 
 def _containers(pod: Obj) -> str:
@@ -116,10 +111,12 @@ def _containers(pod: Obj) -> str:
     return f" (containers: {'; '.join(told[:8])})" if told[1:] else ""
 
 
-def _facts(obj: Obj, status_fields: Sequence[str]) -> dict[str, Any]:
+def _facts(obj: Obj, areas: Sequence[AreaRules]) -> dict[str, Any]:
     """The fields that scheduling is about."""
     spec, status = obj.get("spec") or {}, obj.get("status") or {}
+    status_fields = (*_STATUS_FIELDS, *(key for area in areas for key in area.status_fields))
     facts = {
+        **_own_facts(obj, areas),
         "taken for claim": spec.get("claimRef", {}).get("name"),
         **annotations_of(obj),
         **{key: status.get(key) for key in status_fields},

@@ -86,7 +86,13 @@ class Replay:
         at, change, lane = entry["at"], self._view.change, None
         self.end = at if entry["type"] != "end" else self.end
         if change:
-            lane = None if objects.is_probe(change.new) else self._change(change, at)
+            if objects.is_probe(change.new):
+                return
+            if any(change.kind in area.device_kinds for area in self._areas):
+                for node in [name for kind, name in self.lanes if kind == "node"]:
+                    self._measure(node, at)
+            if not any(change.kind in area.laneless_kinds for area in self._areas):
+                lane = self._change(change, at)
         elif entry["type"] in ("open", "close", "settling", "settled"):
             self._check(entry)
         elif entry["type"] in ("fault", "request") and "fault" in entry:
@@ -129,7 +135,7 @@ class Replay:
             lane = self._lane(kind, uid_of(obj), name_of(obj), f"{word} {name_of(obj)}")
             lane.node = objects.node_of(obj) if kind == "pod" else ""
             lane.asks = lane.asks or (self._asks(obj) if kind == "pod" else "")
-            lane.become(at, *(() if change.deleted else self._pod(obj) if kind == "pod" else _other(obj)))
+            lane.become(at, *(() if change.deleted else self._pod(obj) if kind == "pod" else self._other(obj)))
         if ("node", lane.node) in self.lanes:
             self._measure(lane.node, at)
         return lane
@@ -148,6 +154,9 @@ class Replay:
         text = "bound by the kit" if uid_of(pod) in self._view.planted else "bound"
         details = (words for area in self._areas for words in area.pod_details(self._view, pod))
         return "bound", ", ".join([text, *details])
+
+    def _other(self, obj: Obj) -> tuple[str, str]:
+        return next(filter(None, (area.standing(obj) for area in self._areas)), None) or _by_phase(obj)
 
     def _measure(self, name: str, at: float) -> None:
         node = self._view.get(NODE, name)
@@ -184,7 +193,7 @@ def _node(node: Obj, pods: list[Obj], cards: int) -> tuple[str, str]:
     return next((style for style in ("over", "used") if style in styles), "free"), ", ".join(parts)
 
 
-def _other(obj: Obj) -> tuple[str, str]:
+def _by_phase(obj: Obj) -> tuple[str, str]:
     """Any other object: its phase, and its node if it has one."""
     status = obj.get("status") or {}
     node = status.get("nodeName")

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 from gpuconform.areas.common.capacity import no_node_is_overcommitted, no_pod_is_misplaced
 from gpuconform.areas.common.starter import SCHEDULER_PROCESS
 from gpuconform.areas.gang import features
+from gpuconform.areas.gang.conditions import PART_LABEL
 from gpuconform.areas.gang.dialect import GangDialect
-from gpuconform.areas.gang.domains import LEVELS
+from gpuconform.areas.gang.domains import LEVELS, WITHIN_LABEL
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.planner import GangPlanner
-from gpuconform.areas.gang.quotas import QUOTA_INVARIANTS, named, quotas_of, use_of
+from gpuconform.areas.gang.quotas import QUEUE_LABEL, QUOTA_INVARIANTS, named, quotas_of, use_of
 from gpuconform.areas.gang.table import GangSection, GangTiming
 from gpuconform.areas.gang.volume_rules import no_pod_is_away_from_its_volume
 from gpuconform.areas.gang.work import work_invariants
@@ -21,7 +22,7 @@ from gpuconform.engine.permissions import to_manage
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Invariant
 from gpuconform.judge.view import View
-from gpuconform_clusters.kinds import Obj
+from gpuconform_clusters.kinds import POD, Obj
 from gpuconform_clusters.manifests import minimal_crd
 from gpuconform_fixtures import storage
 from gpuconform_fixtures.objects import labels_of
@@ -73,6 +74,15 @@ class GangArea(Area):
 
     def adapt_pod(self, world: World, pod: Obj) -> Obj:
         return world.fixture(Gangs).objects.lone_pod(pod)
+
+    def facts(self, obj: Obj) -> dict[str, str]:
+        if obj.get("kind") != POD.kind:
+            return {}
+        claims = (each.get("persistentVolumeClaim", {}).get("claimName") for each in obj["spec"].get("volumes", ()))
+        labels = {"part": PART_LABEL, "queue": QUEUE_LABEL, "within": WITHIN_LABEL}
+        return {word: labels_of(obj).get(key, "") for word, key in labels.items()} | {
+            "claim": " ".join(filter(None, claims))
+        }
 
     def lanes(self, view: View) -> Iterator[LaneState]:
         for queue, quota in quotas_of(view).items():
