@@ -1,12 +1,29 @@
 """The area's description."""
 
+from collections.abc import Iterator
+
+from gpuconform.areas.common.starter import SCHEDULER_PROCESS
+from gpuconform.areas.dra import invariants, showing
 from gpuconform.areas.dra.driver.fixture import Driver
 from gpuconform.areas.dra.driver.slices import is_for_a_node_of
+from gpuconform.areas.dra.fixture import Dra
+from gpuconform.areas.dra.kinds import CLAIM, CLASS, KINDS, SLICE, TEMPLATE
 from gpuconform.areas.dra.table import DraSection
 from gpuconform.config.target import Target
-from gpuconform.engine.area import Area
+from gpuconform.engine.area import Area, LaneState, Style
 from gpuconform.engine.needs import ClusterNeeds
+from gpuconform.engine.permissions import to_manage
+from gpuconform.judge.conditions import invariants_in
+from gpuconform.judge.view import View
+from gpuconform_clusters.existing import Permission
+from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.node_roles import DRIVER
+
+_GATES = {
+    "partitions": "DRAPartitionableDevices",
+    "consumable-capacity": "DRAConsumableCapacity",
+    "device-taints": "DRADeviceTaints",
+}
 
 
 class DraArea(Area):
@@ -17,10 +34,36 @@ class DraArea(Area):
     roles = ("scheduler", "controller", DRIVER)
     role_of_family = {"DRA": "scheduler", "PREP": DRIVER}
     acts = ("dra-registered", "dra-answer")
-    fixtures = (Driver,)
+    invariants = invariants_in(invariants)
+    fixtures = (Dra, Driver)
+    starter_processes = (SCHEDULER_PROCESS,)
+    device_kinds = (CLAIM.key, SLICE.key)
+    laneless_kinds = (SLICE.key, CLASS.key, TEMPLATE.key)
 
     def needs(self, target: Target) -> ClusterNeeds:
-        return ClusterNeeds(owns=[is_for_a_node_of])
+        claimed = target.tables[DraSection].features
+        has_taints = "device-taints" in claimed
+        controllers = ["resourceclaim-controller", *["device-taint-eviction-controller"] * has_taints]
+        return ClusterNeeds(
+            permissions=[
+                *(to_manage(kind.key, namespaced=kind.namespaced) for kind in KINDS),
+                Permission(f"{CLAIM.key}/status", "patch"),
+            ],
+            feature_gates={gate: True for feature, gate in _GATES.items() if feature in claimed},
+            # With the gate of taints, kube-scheduler waits for a list of DeviceTaintRules.
+            runtime_config={f"{CLAIM.group}/v1alpha3": True} if has_taints else {},
+            controllers=controllers if target.has_role("scheduler") else (),
+            owns=[is_for_a_node_of],
+        )
+
+    def facts(self, obj: Obj) -> dict[str, str]:
+        return showing.facts(obj)
+
+    def standing(self, obj: Obj) -> tuple[Style, str] | None:
+        return showing.standing(obj)
+
+    def device_lanes(self, view: View, node: Obj) -> Iterator[LaneState]:
+        return showing.device_lanes(view, node)
 
 
 AREA = DraArea()
