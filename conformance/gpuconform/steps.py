@@ -4,8 +4,9 @@
 """
 
 from gpuconform.areas.claims.steps import ClaimSteps
+from gpuconform.areas.dra.steps import DraSteps
 from gpuconform.areas.gang.steps import GangSteps
 from gpuconform.areas.share.plugin.steps import PluginSteps
 from gpuconform.areas.share.steps import ShareSteps
 
-__all__ = ["ClaimSteps", "GangSteps", "PluginSteps", "ShareSteps"]
+__all__ = ["ClaimSteps", "DraSteps", "GangSteps", "PluginSteps", "ShareSteps"]

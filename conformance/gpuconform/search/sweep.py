@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpuconform.areas.common.faults import CHANGES, FAULT
+from gpuconform.areas.common.faults import CHANGES, FAULT, blinding_of
 from gpuconform.engine.plans import Plan, Step, do
 from gpuconform.engine.registry import planners, requirements
 from gpuconform.judge.results import Attempt
@@ -17,7 +17,7 @@ from gpuconform.search.session import Session
 from gpuconform_clusters.errors import BadInput
 from gpuconform_clusters.kinds import Obj
 
-_SWEPT = ("refuse", "conflict", "lose", "kill", "lag", *CHANGES)
+_SWEPT = ("refuse", "conflict", "lose", "kill", "lag", "lose-lag", *CHANGES)
 _MOST_REPEATS = 3
 """Some schedulers write the same thing in every cycle. So many writes of one kind to one object stand for them all."""
 _REPORTS = ("update pods/status",)
@@ -51,7 +51,7 @@ def fault_points(writes: Sequence[Obj], kinds: Iterable[str]) -> Iterator[Step]:
             counts[what] += 1
             for kind in kinds:
                 is_about_a_node = write["node"] and what not in _REPORTS
-                if is_about_a_node if kind in CHANGES else write["watched"] or kind != "lag":
+                if is_about_a_node if kind in CHANGES else write["watched"] or not blinding_of(kind):
                     yield do.fault(kind, at=what, **({"nth": counts[what]} if counts[what] > 1 else {}))
 
 

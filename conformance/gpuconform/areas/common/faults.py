@@ -13,9 +13,11 @@ from gpuconform_fixtures.faults.rules import Request, Rule
 
 CHANGES = ("cordon", "fill", "remove")
 """The write is denied, and meanwhile this is done to the node that it is about."""
-AT_A_WRITE = ("refuse", "conflict", "lose", "deny", *CHANGES)
 BLINDING = ("lag", "break")
 """Writes land, and news of the resource is kept back."""
+PAIRS = ("lose-lag", "lose-break", "refuse-lag")
+"""Two at once: the write meets the first, and news of its resource is kept back from just before it."""
+AT_A_WRITE = ("refuse", "conflict", "lose", "deny", *CHANGES, *PAIRS)
 AT_ANY_TIME = ("kill", *BLINDING)
 STORM = "storm"
 """Each write to each object is first refused, then meets a conflict, and then lands with its reply lost."""
@@ -31,6 +33,12 @@ _DENIED = 422  # no client repeats this by itself, so each further attempt is a 
 def has_struck(view: View, since: int) -> Seen:
     struck = any(entry.get("step") and entry["seq"] > since for entry in view.notes("fault"))
     return seen(struck, f"the fault has {'' if struck else 'not '}struck")
+
+
+def blinding_of(kind: str) -> str:
+    """What a kind of fault does to the watches, if anything."""
+    last = kind.rpartition("-")[2]
+    return last if last in BLINDING else ""
 
 
 def _unclaimed_recovery(target: Target, area: str, kind: str) -> str:
@@ -59,6 +67,7 @@ class Fault:
                 f"With at='WRITE', it is one of the latter or of {', '.join(AT_A_WRITE)}"
             )
         self.kind = kind
+        self.blinding = blinding_of(kind)
         self.hit: Request | None = None
         self.killed = ""
         """The role that has to be started again."""
@@ -119,6 +128,9 @@ class Fault:
         return False
 
     def _rule(self) -> Rule:
+        if self.kind in PAIRS:
+            lands = self.kind.startswith("lose")
+            return Rule(self._matches, 0 if lands else _ONCE["refuse"], lands, first=self._strike)
         if self.kind in _ONCE:
             return Rule(self._matches, _ONCE[self.kind], then=self._strike)
         if self.kind in ("lose", "kill"):
@@ -165,8 +177,8 @@ class Fault:
             if self.kind == "kill":
                 self._world.implementation.stop_role(request.role)
                 self.killed = request.role
-            elif self.kind == "lag":
+            elif self.blinding == "lag":
                 self._stack.enter_context(self._world.proxy.delayed_watches(request.resource))
-            elif self.kind == "break":
+            elif self.blinding == "break":
                 self._stack.enter_context(self._world.proxy.broken_watches(request.resource))
             self._world.stage.journal.note("fault", action="on", fault=self._name, step=True, **self._excuse)

@@ -8,14 +8,14 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from gpuconform.areas.common.faults import AT_ANY_TIME, CHANGES, STORM
+from gpuconform.areas.common.faults import AT_ANY_TIME, CHANGES, PAIRS, STORM
 from gpuconform.config.target import Target
 from gpuconform.engine.plans import Pick, Planner, Step, do
 from gpuconform.engine.registry import requirements
 
 Made = Step | list[Step] | None
 Move = Callable[[], Made]
-BASIC_FAULTS = ("refuse", "conflict", "lose", "lag", "break", "kill")
+BASIC_FAULTS = ("refuse", "conflict", "lose", "lag", "break", "kill", *PAIRS)
 
 
 class NodePlanner(Planner):

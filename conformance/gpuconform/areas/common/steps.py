@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
-from gpuconform.areas.common.faults import BLINDING, CHANGES, LISTEN, STORM, Fault
+from gpuconform.areas.common.faults import CHANGES, LISTEN, STORM, Fault
 from gpuconform.areas.common.outages import TAINT
 from gpuconform.engine.plans import RESTS, Step
 from gpuconform.engine.registry import requirements
@@ -242,7 +242,7 @@ class ClusterSteps(Steps):
             world.happens(all_of(*self._rules().values()), deadline=self._patience)
         if fault.disarm():
             world.given(fault.has_struck)
-            if fault.kind in BLINDING:
+            if fault.blinding:
                 self._touch_nodes()
             elif fault.kind in ("deny", *CHANGES):
                 if changed := fault.kind in CHANGES and fault.node in self._nodes:

@@ -8,6 +8,7 @@ from gpuconform.areas.dra.driver.fixture import Driver
 from gpuconform.areas.dra.driver.slices import is_for_a_node_of
 from gpuconform.areas.dra.fixture import Dra
 from gpuconform.areas.dra.kinds import CLAIM, CLASS, KINDS, SLICE, TEMPLATE
+from gpuconform.areas.dra.planner import DraPlanner
 from gpuconform.areas.dra.table import DraSection
 from gpuconform.config.target import Target
 from gpuconform.engine.area import Area, LaneState, Style
@@ -36,6 +37,7 @@ class DraArea(Area):
     acts = ("dra-registered", "dra-answer")
     invariants = invariants_in(invariants)
     fixtures = (Dra, Driver)
+    planners = (DraPlanner,)
     starter_processes = (SCHEDULER_PROCESS,)
     device_kinds = (CLAIM.key, SLICE.key)
     laneless_kinds = (SLICE.key, CLASS.key, TEMPLATE.key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gpuconform.areas.common.faults import BLINDING, Fault
+from gpuconform.areas.common.faults import Fault
 from gpuconform.areas.common.steps import Steps, step
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.areas.share.plugin.nodes import WantedCards
@@ -95,7 +95,7 @@ class PluginSteps(Steps):
 
     @property
     def _blinding(self) -> Fault | None:
-        return self._fault if self._fault and self._fault.kind in BLINDING else None
+        return self._fault if self._fault and self._fault.blinding else None
 
     def _outlast_blinding(self, condition: Condition, wait: Callable[[Condition], object]) -> None:
         """A plugin may wait for what the kit keeps from it. It gets time to act on stale news, and then the fresh."""
