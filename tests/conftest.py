@@ -36,6 +36,13 @@ def cluster(tmp_path_factory):
         yield started
 
 
+@pytest.fixture(scope="session")
+def dra_cluster(tmp_path_factory):
+    """As `cluster`, with the feature gates of every feature of `[dra]`. It starts only when a test asks for it."""
+    with started_cluster(Options(out=tmp_path_factory.mktemp("cluster")), load_target("reference-dra")) as started:
+        yield started
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Runs `gpuconform ARGS` in the test's folder, as a user would."""

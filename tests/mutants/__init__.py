@@ -19,7 +19,8 @@ from typing import NamedTuple
 
 MODULES = ("gangs", "pods", "memories", "transactions", "evictions", "shares", "releases", "starts")
 MODULES += ("handshakes", "claims", "studied", "searches", "parts_of_cards", "roles", "volumes", "racks", "quotas")
-PFNET, HAMI, KAI = "reference-pfnet", "reference-hami", "reference-kai"
+MODULES += ("allocations", "allocation_lives", "allocation_writes")
+PFNET, HAMI, KAI, DRA = "reference-pfnet", "reference-hami", "reference-kai", "reference-dra"
 
 
 class Replacement(NamedTuple):

@@ -13,7 +13,7 @@ from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
 from gpuconform_reference import fields
 from gpuconform_reference.scheduler import objects
-from mutants import Replacement, all_mutants, replaces
+from mutants import DRA, Replacement, all_mutants, replaces
 from mutants.altered import altered_target
 
 
@@ -77,7 +77,7 @@ def each_mutant():
 
 
 @pytest.mark.parametrize("mutant", list(each_mutant()))
-def test_mutant_is_caught(mutant, cluster, tmp_path, request):
+def test_mutant_is_caught(mutant, tmp_path, request):
     """Without `--all`, by the first of its cases, and its neighbour is left out."""
     is_thorough = request.config.getoption("all")
     own = list(filter(mutant.is_caught_by, catalogue()))[: None if is_thorough else 1]
@@ -86,6 +86,7 @@ def test_mutant_is_caught(mutant, cluster, tmp_path, request):
     roles |= {"scheduler"} if "device-plugin" in roles else set()
     target = altered_target(mutant.target, mutant.replacements, roles=roles, deadline=mutant.deadline, startup=20)
     fixtures = {name for each in own + neighbours for name in each.fixtures}
+    cluster = request.getfixturevalue("dra_cluster" if mutant.target == DRA else "cluster")
     with ScenarioRunner(Options(out=tmp_path), target, cluster, fixtures) as runner:
         if neighbours:
             neighbour = next(tried for each in neighbours if (tried := runner.run(each)[-1]).verdict != "unsupported")
