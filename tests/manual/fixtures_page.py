@@ -7,13 +7,15 @@ import re
 import textwrap
 from pathlib import Path
 
+from gpuconform.areas.dra.fixture import Dra
+from gpuconform.areas.dra.objects import Consumer, Pool
 from gpuconform.areas.gang.fixture import Gangs
 from gpuconform.areas.gang.gang import Gang
 from gpuconform.areas.gang.volumes import Volumes
 from gpuconform.areas.share.fixture import CardNode, Shares
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.engine.world import World
-from gpuconform.steps import ClaimSteps, GangSteps, PluginSteps, ShareSteps
+from gpuconform.steps import ClaimSteps, DraSteps, GangSteps, PluginSteps, ShareSteps
 from gpuconform_fixtures.kubelet import Kubelet
 from gpuconform_fixtures.nodes import Nodes
 from gpuconform_fixtures.stage import Stage
@@ -57,6 +59,12 @@ PUBLIC = {
         """add_node name last_card part place create decide bind submit remove raise_xid answered granted
         only_own_cards acknowledged failed_visibly unlocked expect_served control""",
     ),
+    "`dra`": (Dra, "add_node add_class claim submit submit_together using plant hold delete count_served keep_waiting"),
+    "A node with devices": (Pool, "node add_slice replace withdraw"),
+    "A pod with claims": (
+        Consumer,
+        "pod is_served is_backed is_local has_allocation has_begun has_devices has_share",
+    ),
     "`GangSteps`": (
         GangSteps,
         """node quota gang pods end replace again namesake ungate linger top_up resize cordon taint reopen down up
@@ -64,6 +72,7 @@ PUBLIC = {
     ),
     "`ShareSteps`": (ShareSteps, "node pods gang whole sick"),
     "`ClaimSteps`": (ClaimSteps, "node claim delete vm start stop resize down up"),
+    "`DraSteps`": (DraSteps, "node claim pod end republish"),
     "`PluginSteps`": (PluginSteps, "node pod stray end check fault"),
 }
 

@@ -75,7 +75,7 @@ def test_guide_lists_the_variables_that_a_process_gets():
 
 def test_every_dialect_is_listed():
     text = (ROOT / "docs/dialects.md").read_text()
-    for area in installed_areas():
+    for area in (each for each in installed_areas() if each.dialect):
         assert f"| `{area.name}` | {', '.join(f'`{name}`' for name in area.bundled_dialects)} |" in text
 
 
@@ -84,7 +84,7 @@ def test_parts_of_target_files_are_valid(page):
     keys = {field.alias for field in TargetFile.model_fields.values()} - {"schema"}
     for data in map(tomllib.loads, blocks(page.read_text(), "toml")):
         if keys & data.keys():
-            base = {"name": "x", **{area.name: {"dialect": "x"} for area in installed_areas()}}
+            base = {"name": "x", **{area.name: {"dialect": "x"} for area in installed_areas() if area.dialect}}
             assert validate(TargetFile, merged(base, data), page).name
 
 

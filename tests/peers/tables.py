@@ -56,7 +56,8 @@ def grid(reports):
 
 
 def _place(row):
-    return ("GANG", "TXN", "ROLE", "VOL", "TOPO", "QUOTA", "SHARE", "HAND").index(row[0].partition("-")[0]), row[0]
+    families = ("GANG", "TXN", "ROLE", "VOL", "TOPO", "QUOTA", "SHARE", "HAND", "DRA", "PREP")
+    return families.index(row[0].partition("-")[0]), row[0]
 
 
 def filled(page):

@@ -25,7 +25,7 @@ def test_a_seed_repeats_its_plans():
 
 @pytest.mark.parametrize("area", planners())
 def test_each_step_is_a_call_that_its_class_takes_and_is_saved_as_that_call(area):
-    for plan in some("reference", area):
+    for plan in some("reference-dra" if area == "dra" else "reference", area):
         for step in plan.steps:
             inspect.signature(getattr(planners()[area].steps, step.verb)).bind(None, *step.args, **step.keywords)
             assert eval(f"do.{step}") == Step.parse(str(step)) == step

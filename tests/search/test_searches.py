@@ -20,7 +20,7 @@ def verdicts_in(folder):
 
 def test_a_sweep_counts_its_points_and_accuses_the_reference_of_nothing(cli, tmp_path):
     done = cli("sweep", "--points=gang.*.bind-pods.2", "-n=2")
-    assert "8 of 8 fault points done.\n" in done.stdout
+    assert "9 of 9 fault points done.\n" in done.stdout
     assert (done.returncode, verdicts_in(tmp_path)) == (0, {"TXN-15": "passed"})
 
 

@@ -75,3 +75,7 @@ class AreaConfig:
     def dialect_problems(self, dialect: Any) -> Iterator[str]:
         """What makes a whole dialect unusable, once `extends` and the target's overrides are applied."""
         return iter(())
+
+    def table_problems(self, tables: Mapping[str, Section]) -> Iterator[str]:
+        """What its table needs of the target's others, which are by name. Each problem begins with its key."""
+        return iter(())

@@ -47,8 +47,10 @@ def read_target(
     file = file.model_copy(update={"expected_failures": waivers})
     deployment = file.for_cluster(getattr(file, cluster))
     sections = {area: section for area in areas if (section := getattr(file, field_name(area.name)))}
+    by_name = {area.name: section for area, section in sections.items()}
     found = itertools.chain(
         _section_problems(sections, areas),
+        (f"{area.name}.{problem}" for area in sections for problem in area.table_problems(by_name)),
         _role_problems(file, areas),
         _waiver_problems(file, areas, own_ids),
         _patch_problems(file),
@@ -56,7 +58,7 @@ def read_target(
     )
     if problems := dict.fromkeys(itertools.islice(found, 20)):
         raise BadInput("\n".join(f"{path}: {problem}" for problem in problems))
-    tables = Tables({area.name: section for area, section in sections.items()}, dict(_dialects(sections, path)))
+    tables = Tables(by_name, dict(_dialects(sections, path)))
     services = {service: port for each in deployment.process for service, port in each.services.items()}
     target = Target(argument, path.absolute(), file, tables, deployment, tuple(sections), services=services)
     is_scheduled = any("scheduler" in area.roles for area in sections) and target.has_role("scheduler")

@@ -1,6 +1,6 @@
 """The area's description."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gpuconform.areas.common.starter import SCHEDULER_PROCESS
 from gpuconform.areas.dra import invariants, showing
@@ -10,6 +10,7 @@ from gpuconform.areas.dra.fixture import Dra
 from gpuconform.areas.dra.kinds import CLAIM, CLASS, KINDS, SLICE, TEMPLATE
 from gpuconform.areas.dra.planner import DraPlanner
 from gpuconform.areas.dra.table import DraSection
+from gpuconform.config.area import Section
 from gpuconform.config.target import Target
 from gpuconform.engine.area import Area, LaneState, Style
 from gpuconform.engine.needs import ClusterNeeds
@@ -41,6 +42,14 @@ class DraArea(Area):
     starter_processes = (SCHEDULER_PROCESS,)
     device_kinds = (CLAIM.key, SLICE.key)
     laneless_kinds = (SLICE.key, CLASS.key, TEMPLATE.key)
+
+    def table_problems(self, tables: Mapping[str, Section]) -> Iterator[str]:
+        own = tables[self.name]
+        assert isinstance(own, DraSection)
+        if "gang" not in tables and "gang-claims" in own.features:
+            yield "features: 'gang-claims' cannot be tested without a [gang] table, which says how to declare a gang"
+        if "gang" not in tables and own.queue_label:
+            yield "queue-label: needs a [gang] table, whose dialect makes the queue"
 
     def needs(self, target: Target) -> ClusterNeeds:
         claimed = target.tables[DraSection].features

@@ -10,6 +10,8 @@ from gpuconform.areas.dra.kinds import CLAIM, CLASS, FINALIZER, KINDS, SLICE, TE
 from gpuconform.areas.dra.objects import Consumer, Pool, slice_spec
 from gpuconform.areas.dra.reading import may_start
 from gpuconform.areas.dra.shapes import DRIVER, Device, Request, Wish, claim_spec, class_spec, gpus
+from gpuconform.areas.dra.table import DraSection
+from gpuconform.areas.gang.public import Gangs
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of, any_of
@@ -83,7 +85,7 @@ class Dra(Fixture):
         requests = [Request(each) if isinstance(each, int) else each for each in wishes or (1,)]
         spec, name = claim_spec(requests, self.world.stage.name, match), name or f"claim-{next(self._serial)}"
         kind, spec = (TEMPLATE, {"spec": spec}) if template else (CLAIM, spec)
-        return kind.new(name, self.world.namespace, spec=spec)
+        return kind.new(name, self.world.namespace, labels=self._queue_label(), spec=spec)
 
     def claim(self, *wishes: int | Wish, name: str = "", match: str = "", template: bool = False) -> Obj:
         """As `new_claim`, and creates it."""
@@ -170,6 +172,10 @@ class Dra(Fixture):
         """Gives the scheduler its turn, and fails if one is bound or gets a device. A control has to follow."""
         with self.world.never(any_of(*(each.has_begun for each in consumers))):
             self.world.settle()
+
+    def _queue_label(self) -> dict[str, str]:
+        key = self.world.target.tables[DraSection].queue_label
+        return {key: self.world.fixture(Gangs).main_queue} if key else {}
 
     def _prepare_probe(self, node: Obj) -> Obj:
         """Each kind reaches a scheduler in order, so one that serves this probe has seen every earlier object."""

@@ -60,6 +60,11 @@ class Gangs(Jobs):
         self.add_room([2] * count)
         return lambda: self.submit(size=2).has_bound(2)
 
+    @property
+    def main_queue(self) -> str:
+        """The name in the cluster of the queue that pods are in unless they name another."""
+        return str(self.objects.queues.use(MAIN_QUEUE, self.world.namespace)["queue"])
+
     def add_room(self, gpus: Sequence[int], **more: Any) -> list[Obj]:
         """As `world.add_nodes`, and raises the quota with it where the dialect has one."""
         self._offer_gpu_probes()
