@@ -35,6 +35,8 @@ class Dra(Fixture):
         self._need_api()
         self._serial, self._probe_serial = itertools.count(1), itertools.count(1)
         self._classes: set[str] = set()
+        self._unsettled: list[Obj] = []
+        world.before_probes.append(self._unsettled.clear)
         self._probes = world.fixture(SchedulerProbes)
         self._probes.prepare_with(Dra, self._prepare_probe)
         world.stage.record(*KINDS)
@@ -93,7 +95,9 @@ class Dra(Fixture):
             self.world.stage.patch(
                 NAMESPACE.new(self.world.namespace), {"metadata": {"labels": {_ADMIN_LABEL: "true"}}}
             )
-        return self.world.stage.create(self.new_claim(*wishes, name=name, match=match, template=template))
+        claim = self.world.stage.create(self.new_claim(*wishes, name=name, match=match, template=template))
+        self._unsettled.append(claim)
+        return claim
 
     def using(self, *claims: Obj) -> Obj:
         """The patch that gives a pod, or each member of a gang, these claims or templates."""
@@ -105,13 +109,16 @@ class Dra(Fixture):
     def submit(self, *claims: int | Request | Obj, name: str = "", on: Pool | None = None) -> Consumer:
         """A pod with these claims or templates, by default for one device.
 
-        A number or a request gets a claim of its own. With `on`, the pod selects that node.
+        A number or a request gets a claim of its own. With `on`, the pod selects that node. If a claim is newer than
+        the last settle, it settles first, since only DRA-07 asks what becomes of a pod that overtakes its claim.
         """
         name = name or f"pod-{next(self._serial)}"
         made = [
             each if isinstance(each, dict) else self.claim(each, name=f"{name}-claim" + f"-{n}" * (len(claims) > 1))
             for n, each in enumerate(claims or (1,), 1)
         ]
+        if any(each in self._unsettled for each in made):
+            self.world.settle()
         patch = merge_patch(self.using(*made), self.selecting(on) if on else {})
         return Consumer(self.world.submit(self.world.pod(name, patch=patch)))
 

@@ -52,7 +52,8 @@ class DraSteps(ClusterSteps):
     @step
     def pod(self, name: str, *claims: str) -> None:
         """It names these claims or templates."""
-        self._pods[name] = self._dra.submit(*(self._claims[each] for each in claims), name=self._take(name)).pod
+        patch = self._dra.using(*(self._claims[each] for each in claims))
+        self._pods[name] = self.world.submit(self.world.pod(self._take(name), patch=patch))
 
     @step
     def end(self, pod: str, how: str = "delete") -> None:

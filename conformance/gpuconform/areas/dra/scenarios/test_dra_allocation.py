@@ -25,7 +25,6 @@ def test_twelve_pods_meet_eight_devices(world: World, dra: Dra) -> None:
 @requirement("DRA-02")
 def test_claim_with_room_for_all_but_one_device_gets_none(world: World, dra: Dra) -> None:
     dra.add_node(3)
-    world.settle()
     pod = dra.submit(dra.claim(2, 2))
     dra.keep_waiting(pod)
     dra.add_node(4)
@@ -35,7 +34,6 @@ def test_claim_with_room_for_all_but_one_device_gets_none(world: World, dra: Dra
 @requirement("DRA-03")
 def test_pod_with_room_for_one_of_its_claims_gets_neither(world: World, dra: Dra) -> None:
     dra.add_node(3)
-    world.settle()
     pod = dra.submit(2, 2)
     with world.never(pod.has_begun):
         world.settle()
@@ -48,7 +46,6 @@ def test_pod_with_room_for_one_of_its_claims_gets_neither(world: World, dra: Dra
 def test_devices_are_not_gathered_from_two_nodes(world: World, dra: Dra, case: tuple[int, ...]) -> None:
     dra.add_node(2)
     dra.add_node(2)
-    world.settle()
     pod = dra.submit(*case)
     dra.keep_waiting(pod)
     dra.add_node(3)
@@ -60,7 +57,6 @@ def test_devices_are_not_gathered_from_two_nodes(world: World, dra: Dra, case: t
 def test_device_has_to_satisfy_class_and_request(world: World, dra: Dra) -> None:
     wrong = [Device("small"), Device("partition", type="mig", memory="80Gi")]
     pool = dra.add_node(wrong)
-    world.settle()
     pod, misspelt = dra.submit(Request(memory="40Gi")), dra.submit(Request(where={"nonesuch": "x"}), name="misspelt")
     dra.keep_waiting(pod, misspelt)
     pool.replace([*wrong, large := Device("large", memory="80Gi")])
@@ -72,7 +68,6 @@ def test_device_has_to_satisfy_class_and_request(world: World, dra: Dra) -> None
 def test_all_waits_for_a_device_that_is_taken(world: World, dra: Dra) -> None:
     dra.add_node(0)
     dra.add_node(devices := gpus(3))
-    world.settle()
     holder = dra.hold()
     pod = dra.submit(ALL)
     dra.keep_waiting(pod)
@@ -85,7 +80,6 @@ def test_all_waits_for_a_device_that_is_taken(world: World, dra: Dra) -> None:
 def test_all_waits_for_the_rest_of_a_pool(world: World, dra: Dra) -> None:
     pool, devices = dra.add_node(None), gpus(4)
     pool.add_slice(devices[:2], of=2)
-    world.settle()
     pod = dra.submit(ALL)
     dra.keep_waiting(pod)
     pool.add_slice(devices[2:], of=2)
@@ -98,7 +92,6 @@ def test_devices_match_in_an_attribute_that_all_have(world: World, dra: Dra) -> 
     ys = gpus(2, prefix="y", root="y")
     devices = [*gpus(1, prefix="x", root="x"), ys[0], *gpus(2, prefix="rootless")]
     pool = dra.add_node(devices)
-    world.settle()
     pod = dra.submit(dra.claim(1, 1, match="root"))
     dra.keep_waiting(pod)
     pool.replace([*devices, ys[1]])
@@ -111,7 +104,6 @@ def test_first_alternative_that_fits_is_taken_whole(world: World, dra: Dra) -> N
     """The big device lies between the small ones, so that no order of devices gives the right answer."""
     big, small = gpus(1, prefix="big", **BIG), gpus(3, prefix="small", **SMALL)
     dra.add_node([*small[:2], *big, small[2]])
-    world.settle()
     wish = {"big": Request(1, where=BIG), "small": Request(2, where=SMALL)}
     first = dra.submit(dra.claim(wish))
     world.given(first.is_served)
@@ -129,7 +121,6 @@ def test_first_alternative_that_fits_is_taken_whole(world: World, dra: Dra) -> N
 def test_all_in_a_later_alternative_is_all(world: World, dra: Dra, case: int) -> None:
     dra.need("all-mode")
     dra.add_node(small := gpus(2, prefix="small", **SMALL))
-    world.settle()
     pod = dra.submit(dra.claim({"big": Request(case, where=BIG), "small": Request(ALL, where=SMALL)}))
     world.eventually(pod.is_served)
     world.expect(pod.has_devices(small, request="r1/small"))
@@ -140,7 +131,6 @@ def test_older_generation_of_a_pool_is_not_used(world: World, dra: Dra) -> None:
     pool = dra.add_node([Device("a"), Device("b")])
     world.settle()
     pool.add_slice([Device("c")], newer=True)
-    world.settle()
     pod = dra.submit(2)
     dra.keep_waiting(pod)
     pool.add_slice(newest := [Device("c"), Device("d")], newer=True)
@@ -151,16 +141,13 @@ def test_older_generation_of_a_pool_is_not_used(world: World, dra: Dra) -> None:
 @requirement("DRA-16")
 def test_admin_access_neither_needs_takes_nor_frees(world: World, dra: Dra) -> None:
     dra.add_node(devices := gpus(2))
-    world.settle()
     holder = dra.hold()
     admin = dra.submit(Request(2, admin=True), name="admin")
     world.eventually(admin.is_served)
     world.expect(all_of(admin.has_devices(devices), admin.has_repeated("adminAccess")))
-    world.settle()
     world.eventually(dra.submit(name="second").is_served)
     dra.delete(admin)
     world.given(~admin.has_allocation)
-    world.settle()
     third = dra.submit(name="third")
     dra.keep_waiting(third)
     dra.delete(holder)

@@ -20,7 +20,6 @@ def at(write: str, status: int = 0, *, lands: bool = False, skip: int = 0, times
 
 def expect_to_keep_its_devices(world: World, dra: Dra, pod: Consumer) -> None:
     """For a pod that has all the devices."""
-    world.settle()
     second = dra.submit(name="second")
     dra.keep_waiting(second)
     dra.delete(pod)
@@ -154,5 +153,4 @@ def test_claim_of_a_pod_that_never_bound_does_not_keep_its_device(world: World, 
         fault.await_hit()
         world.happens(~pod.is_reserved, deadline=world.patience)  # with an entry, the claim controller would clear it
         dra.delete(pod)
-    world.settle()
     world.eventually(dra.submit(name="second").is_served)

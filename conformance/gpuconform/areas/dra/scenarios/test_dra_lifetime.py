@@ -22,7 +22,6 @@ def test_pod_wakes_when_its_claim_comes(world: World, dra: Dra) -> None:
 @requirement("DRA-07")
 def test_pod_wakes_when_its_class_comes(world: World, dra: Dra) -> None:
     dra.add_node(1)
-    world.settle()
     pod = dra.submit(Request(of="late"))
     dra.keep_waiting(pod)
     dra.add_class("late", type="gpu")
@@ -32,7 +31,6 @@ def test_pod_wakes_when_its_class_comes(world: World, dra: Dra) -> None:
 @requirement("DRA-07")
 def test_pod_wakes_when_its_slice_comes(world: World, dra: Dra) -> None:
     pool = dra.add_node(None)
-    world.settle()
     pod = dra.submit()
     dra.keep_waiting(pod)
     pool.add_slice(gpus(1))
@@ -91,7 +89,6 @@ def test_allocation_by_somebody_else_holds_its_device(world: World, dra: Dra) ->
     pool = dra.add_node(devices := gpus(1))
     world.settle()
     planted = dra.plant(pool, devices[0])
-    world.settle()
     pod = dra.submit()
     dra.keep_waiting(pod)
     world.stage.delete(planted)
@@ -101,12 +98,10 @@ def test_allocation_by_somebody_else_holds_its_device(world: World, dra: Dra) ->
 @requirement("DRA-15")
 def test_allocation_outlives_its_slice(world: World, dra: Dra) -> None:
     pool = dra.add_node(1)
-    world.settle()
     holder = dra.hold()
     pool.withdraw()
     world.settle()
     pool.add_slice(gpus(1))
-    world.settle()
     pod = dra.submit()
     dra.keep_waiting(pod)
     dra.delete(holder)

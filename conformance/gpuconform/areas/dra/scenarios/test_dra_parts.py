@@ -15,7 +15,6 @@ SHAREABLE = Device("gpu-0", shareable=True)
 @requirement("DRA-23")
 def test_partition_rules_out_those_that_overlap_it(world: World, dra: Dra) -> None:
     dra.add_node(card("card"))
-    world.settle()
     quarter = dra.hold(partitions("quarter"), name="quarter")
     whole = dra.submit(partitions("whole"), name="whole")
     dra.keep_waiting(whole)
@@ -30,7 +29,6 @@ def test_partition_rules_out_those_that_overlap_it(world: World, dra: Dra) -> No
 @requirement("DRA-23")
 def test_partitions_of_one_claim_do_not_overlap(world: World, dra: Dra) -> None:
     dra.add_node(card("card"))
-    world.settle()
     pod = dra.submit(dra.claim(partitions("half"), partitions("quarter", 3)))
     dra.keep_waiting(pod)
     dra.delete(pod)
@@ -56,7 +54,6 @@ def test_halves_are_found_beside_a_card_that_is_half_taken(world: World, dra: Dr
     dra.need("constraints")
     taken, free = case
     dra.add_node([*card("a"), *card("b")])
-    world.settle()
     dra.hold(partitions("half", parentUUID=taken))
     pod = dra.submit(dra.claim(partitions("half", 2), match="parentUUID"))
     world.eventually(pod.is_served)
@@ -78,7 +75,6 @@ def test_eight_shares_meet_room_for_four(world: World, dra: Dra) -> None:
 def test_share_is_rounded_up_by_the_policy(world: World, dra: Dra) -> None:
     policy = {"default": "8Gi", "validRange": {"min": "4Gi", "step": "4Gi"}}
     dra.add_node([dataclasses.replace(SHAREABLE, policy=policy)])
-    world.settle()
     odd, silent = dra.hold(Request(share="5Gi"), name="odd"), dra.hold(name="silent")
     world.expect(odd.has_share("8Gi") & silent.has_share("8Gi"))
     small = dra.submit(Request(share="1Gi"), name="small")
@@ -91,7 +87,6 @@ def test_share_is_rounded_up_by_the_policy(world: World, dra: Dra) -> None:
 def test_shared_half_rules_out_a_share_of_the_whole_card(world: World, dra: Dra) -> None:
     dra.need("partitions")
     dra.add_node(card("card", shareable=True))
-    world.settle()
     holder = dra.hold(partitions("half", share="4Gi"))
     pod = dra.submit(partitions("whole", share="4Gi"))
     dra.keep_waiting(pod)
@@ -115,7 +110,6 @@ def test_claim_spans_the_slices_of_a_pool(world: World, dra: Dra) -> None:
     pool, devices = dra.add_node(None), gpus(2)
     for device in devices:
         pool.add_slice([device], of=2)
-    world.settle()
     pod = dra.submit(2)
     world.eventually(pod.is_served)
     world.expect(pod.has_devices(devices))
@@ -124,7 +118,6 @@ def test_claim_spans_the_slices_of_a_pool(world: World, dra: Dra) -> None:
 @requirement("DRA-27", cases={"no-schedule": "NoSchedule", "no-execute": "NoExecute"})
 def test_tainted_device_goes_only_to_who_tolerates_it(world: World, dra: Dra, case: str) -> None:
     pool = dra.add_node([dataclasses.replace(each, taint=case) for each in gpus(2)])
-    world.settle()
     plain = dra.submit(name="plain")
     tolerant = dra.submit(Request(tolerates=True), name="tolerant")
     with world.never(plain.has_begun | is_evicted(tolerant.pod)):
