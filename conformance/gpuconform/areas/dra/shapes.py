@@ -13,6 +13,8 @@ TAINT_KEY = f"{DRIVER}/overheated"
 ALL = 0
 """As the `count` of a request: every device of the node that matches."""
 _QUARTERS = range(4)
+# A toleration with no effect covers both for a scheduler, but the eviction controller heeds only one that names it.
+_TOLERATIONS = [{"key": TAINT_KEY, "operator": "Exists", "effect": each} for each in ("NoSchedule", "NoExecute")]
 # The API server compares parameters byte by byte, and refuses a patch of a claim whose own were written with spaces.
 _CONFIG = {"opaque": {"driver": DRIVER, "parameters": {}}}
 
@@ -102,7 +104,7 @@ class Request:
             "count": self.count or None,
             "capacity": {"requests": {"memory": self.share}} if self.share else None,
             "adminAccess": self.admin or None,
-            "tolerations": [{"key": TAINT_KEY, "operator": "Exists"}] if self.tolerates else None,
+            "tolerations": _TOLERATIONS if self.tolerates else None,
         }
         return merge_patch({"deviceClassName": class_name(self.of)}, fields)
 
