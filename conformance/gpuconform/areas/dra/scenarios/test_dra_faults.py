@@ -51,12 +51,14 @@ def test_scheduler_is_killed_between_two_writes(world: World, dra: Dra, case: tu
     world.settle()
     rule = at(case[0], lands=True, skip=case[1])
     rule.then = lambda request: world.implementation.stop_role(request.role)
-    with world.failing(rule, "kill it once a write has landed") as fault:
+    # A write that is sent alongside, or as soon as a watch shows this one, would otherwise be quicker than the kill.
+    too_late = Rule(lambda request: bool(rule.hits) and request.name.startswith("first"), times=None)
+    with world.failing(rule, "kill it once a write has landed") as fault, world.proxy.applying(too_late):
         pod = dra.submit(*claims, name="first")
         fault.await_hit(unless=pod.is_served)
+        world.proxy.wait_for_writes(world.timing.kit)
     if not rule.hits:
         world.unsupported("The scheduler binds a pod without this write.")
-    world.proxy.wait_for_writes(world.timing.kit)
     world.restart(rule.hits[0].role)
     world.eventually(pod.is_served, extra=world.timing.startup)
     world.at_rest(pod.is_backed)
