@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 MODULES = ("gangs", "pods", "memories", "transactions", "evictions", "shares", "releases", "starts")
 MODULES += ("handshakes", "claims", "studied", "searches", "parts_of_cards", "roles", "volumes", "racks", "quotas")
-MODULES += ("allocations", "allocation_lives", "allocation_writes")
+MODULES += ("allocations", "allocation_lives", "allocation_writes", "drivers")
 PFNET, HAMI, KAI, DRA = "reference-pfnet", "reference-hami", "reference-kai", "reference-dra"
 
 

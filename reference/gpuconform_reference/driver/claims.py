@@ -33,8 +33,8 @@ class Claims:
 
     def unprepare(self, asked: Claim) -> None:
         with self._lock:
+            self._cdi.remove(asked.uid)
             if asked.uid in self._prepared:
-                self._cdi.remove(asked.uid)
                 self._save({uid: each for uid, each in self._prepared.items() if uid != asked.uid})
 
     def read(self, asked: Claim) -> Obj | None:

@@ -26,6 +26,12 @@ _GATES = {
     "consumable-capacity": "DRAConsumableCapacity",
     "device-taints": "DRADeviceTaints",
 }
+_DRIVER_PROCESS = """\
+# One for each node, with NODE_NAME and a fake NVML. Without it, the PREP requirements are unsupported.
+# [[process]]
+# role = "dra-driver"
+# command = ["bin/<name>-driver"]
+"""
 
 
 class DraArea(Area):
@@ -39,7 +45,7 @@ class DraArea(Area):
     invariants = invariants_in(invariants)
     fixtures = (Dra, Driver)
     planners = (DraPlanner,)
-    starter_processes = (SCHEDULER_PROCESS,)
+    starter_processes = (SCHEDULER_PROCESS, _DRIVER_PROCESS)
     device_kinds = (CLAIM.key, SLICE.key)
     laneless_kinds = (SLICE.key, CLASS.key, TEMPLATE.key)
 

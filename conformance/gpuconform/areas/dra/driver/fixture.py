@@ -217,7 +217,7 @@ class Driver(Fixture):
     def expect_cdi(self, claim: NodeClaim, *, first: bool = False) -> None:
         """Looks up the ids of the claim's last answer now. They have to give its cards, and no other.
 
-        The `first` time, ids that give no card at all may only mean that `[dra.driver]` is wrong.
+        The `first` time that is PREP-04 in any scenario, and no card at all may mean that `[dra.driver]` is wrong.
         """
         world, (_, name, uid) = self.world, claim.ref
         with world.frozen():
@@ -230,10 +230,11 @@ class Driver(Fixture):
         text = f"for claim {name}, {problem}" if problem else f"a container of claim {name} gets the cards {given}"
         self.node.note("dra-cdi", uid=uid, ids=ids, cards=given, problem=problem, text=text)
         own = [card for card, device in enumerate(self.devices) if device in claim.devices.values()]
-        world.expect(answers.cdi_gives_no_more(uid, name, own))
+        owed_to = "PREP-04" if first else ""
+        world.expect(answers.cdi_gives_no_more(uid, name, own), requirement=owed_to)
         if first and not given:
             raise KitError(
                 "The kit finds no card in the driver's CDI entries. Under [dra.driver], set `cdi-device-file` or "
                 "`cdi-variable`."
             )
-        world.expect(answers.cdi_gives(uid, name, own))
+        world.expect(answers.cdi_gives(uid, name, own), requirement=owed_to)
