@@ -13,7 +13,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         return float(text)
 
     Options.declare_target(parser)
-    Options.declare(parser.add_argument, "settings", "attach")
+    Options.declare(parser.add_argument, "settings", "attach", "shard")
     declare_workers(parser)
     parser.add_argument("--seconds", type=seconds, default=60, help="how long to search (default: %(default)s)")
     parser.add_argument("-x", "--exitfirst", action="store_true", help="stop at the first failure of a MUST")

@@ -15,7 +15,7 @@ from gpuconform_clusters.redaction import SECRETS
 
 _COMMANDS = (
     *("run", "init", "doctor", "detect", "up", "list", "explain", "check", "compare"),
-    *("sweep", "explore", "bench", "clean", "schema"),
+    *("merge", "sweep", "explore", "bench", "clean", "schema"),
 )
 _EXIT = "Exit status: 0 no MUST failed; 1 a MUST failed, or a crash; 2 bad usage or a bad file; 3 no verdict."
 

@@ -9,7 +9,7 @@ from gpuconform_clusters import interrupts
 
 def declare(parser: argparse.ArgumentParser) -> None:
     Options.declare_target(parser)
-    Options.declare(parser.add_argument, "settings", "attach", "external", "pause", "rounds")
+    Options.declare(parser.add_argument, "settings", "attach", "external", "pause", "rounds", "shard")
     declare_workers(parser)
     parser.add_argument("--scenarios", action="append", default=[], metavar="PATH", help="also run your own scenarios")
     parser.add_argument("--failed", action="store_true", help="only what did not pass in the report under --out")

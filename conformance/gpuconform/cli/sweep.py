@@ -8,7 +8,7 @@ from gpuconform.engine.workers import declare_workers
 
 def declare(parser: argparse.ArgumentParser) -> None:
     Options.declare_target(parser)
-    Options.declare(parser.add_argument, "settings", "attach")
+    Options.declare(parser.add_argument, "settings", "attach", "shard")
     declare_workers(parser)
     parser.add_argument(
         "--points", default="*", metavar="NAMES", help="the fault points to run, such as preemption,'*.kill.*'"

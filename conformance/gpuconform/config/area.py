@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from gpuconform.config.files import Model
+from gpuconform.config.files import Model, read_toml
 from gpuconform.config.requirements import CORE, Requirement, read_requirements
 
 Controllers = Annotated[
@@ -59,6 +59,12 @@ class AreaConfig:
     def requirements(self) -> dict[str, Requirement]:
         paths = [self.folder / "requirements.toml", *sorted(self.folder.glob("requirements-*.toml"))]
         return read_requirements(paths, self.name)
+
+    @functools.cached_property
+    def durations(self) -> dict[str, float]:
+        """By requirement: the seconds that its scenarios took in a recorded run. Only their proportions count."""
+        path = self.folder / "durations.toml"
+        return read_toml(path) if path.exists() else {}
 
     @property
     def features(self) -> set[str]:

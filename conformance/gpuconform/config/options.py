@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+from gpuconform.config.shard import Shard
 from gpuconform_clusters.errors import BadInput
 
 MOST_ROUNDS = 1000
@@ -19,6 +20,10 @@ def _rounds(text: str) -> int:
     return int(text)
 
 
+def _shard(text: str) -> str:
+    return str(Shard.parse(text or "none"))
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "only": {"metavar": "IDS", "help": "the requirements to run, such as GANG-02,'SET-*'"},
     "out": {"metavar": "DIR", "default": "gpuconform-report", "help": "where the report goes (default: %(default)s)"},
@@ -28,6 +33,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "keep": {"action": "store_true", "help": "leave the kind cluster for the next run"},
     "nvml": {"choices": ("fake", "real"), "default": "fake", "help": "real uses real cards (default: %(default)s)"},
 }
+_SHARD: dict[str, dict[str, Any]] = {
+    "shard": {"type": _shard, "metavar": "K/N", "help": "run the Kth of N parts, which `gpuconform merge` joins"}
+}
+"""For some commands, and under this name for pytest too."""
 _MANY: dict[str, Any] = {"action": "append", "default": []}
 _COMMAND_FLAGS: dict[str, dict[str, Any]] = {
     "settings": {**_MANY, "metavar": "KEY=VALUE", "help": "replaces a timing or features, as timing.deadline=1h"},
@@ -74,6 +83,7 @@ class Options:
     external: tuple[str, ...] = ()
     pause: bool = False
     rounds: int = 1
+    shard: str = ""
     progress: str = ""
     """A folder in which each worker says what it waits for."""
     workers: int | None = None
@@ -87,13 +97,13 @@ class Options:
     @staticmethod
     def declare(add: Callable[..., object], *more: str, without: tuple[str, ...] = ()) -> None:
         """`add` is argparse's `add_argument`. `more` are the fields of the further options that the command takes."""
-        for name, settings in (_FLAGS | {name: _COMMAND_FLAGS[name] for name in more}).items():
+        for name, settings in (_FLAGS | {name: (_SHARD | _COMMAND_FLAGS)[name] for name in more}).items():
             if name not in without:
                 add(f"--{_SPELLINGS.get(name, name)}", dest=f"gpuconform_{name}", **settings)
 
     @staticmethod
     def declare_for_pytest(add: Callable[..., object]) -> None:
-        Options.declare(add)
+        Options.declare(add, "shard")
         for name, settings in _COMMAND_FLAGS.items():
             add(f"--{_PREFIX}{name}", dest=f"gpuconform_{name}", **settings | {"help": argparse.SUPPRESS})
 
@@ -102,7 +112,7 @@ class Options:
         """Unless the command `starts_it`, a target of pods alone may be on `local`, for its user to run there."""
         given: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
-            for name in _FLAGS | _COMMAND_FLAGS
+            for name in _FLAGS | _SHARD | _COMMAND_FLAGS
             if (value := getattr(values, f"gpuconform_{name}", None)) is not None
         }
         target, scenarios = default_target() if target is None else target, tuple(getattr(values, "scenarios", ()))
@@ -127,7 +137,8 @@ class Options:
         return [word for name in names for word in self._words(name, _SPELLINGS.get(name, name))]
 
     def flags_for_pytest(self) -> list[str]:
-        return [*self.flags(*_FLAGS), *(word for name in _COMMAND_FLAGS for word in self._words(name, _PREFIX + name))]
+        prefixed = (word for name in _COMMAND_FLAGS for word in self._words(name, _PREFIX + name))
+        return [*self.flags(*_FLAGS, *_SHARD), *prefixed]
 
     def _words(self, name: str, flag: str) -> list[str]:
         if (value := getattr(self, name)) == getattr(Options, name):
@@ -150,4 +161,5 @@ class Options:
         source = "" if self.target == name else f" ({self.target})"
         cluster = "cluster of `up`" if self.attach else f"{self.cluster} cluster"
         wait = " Setting it up takes a minute or more." * (self.cluster == "kind" and not self.attach)
-        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s).{wait}"
+        part = f" This is shard {self.shard}." * bool(self.shard)
+        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s).{part}{wait}"

@@ -1,6 +1,8 @@
 """The shape of a target file, and a loaded target."""
 
 import functools
+import hashlib
+import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -113,6 +115,12 @@ class Target:
     @property
     def timing(self) -> Timing:
         return self.file.timing
+
+    @property
+    def digest(self) -> str:
+        """The same on two machines that read the same file and dialects, wherever those lie."""
+        described = [self.file.model_dump(mode="json"), self.tables.for_header()]
+        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
 
     def has_role(self, role: str) -> bool:
         """With no roles declared at all, the implementation is taken to have each but those of a node."""

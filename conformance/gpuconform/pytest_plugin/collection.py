@@ -11,6 +11,9 @@ from gpuconform.engine.registry import requirements
 from gpuconform.engine.scenario import DECLARED, Scenario, catalogue
 from gpuconform_clusters.errors import BadInput
 
+ELSEWHERE = pytest.StashKey[list[str]]()
+"""The claimed requirements that are selected, and left to other shards."""
+
 
 def scenario_of(item: pytest.Item) -> Scenario | None:
     scenario: Scenario | None = getattr(getattr(item, "callspec", None), "params", {}).get("_gpuconform_scenario")

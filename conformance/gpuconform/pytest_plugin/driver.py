@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import math
 import os
 import shlex
 import sys
@@ -14,6 +15,7 @@ import gpuconform
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import is_selected, select
 from gpuconform.config.scenario_files import scenario_files
+from gpuconform.config.shard import Shard
 from gpuconform.config.target import Target
 from gpuconform.engine import clusters
 from gpuconform.engine.registry import installed_areas, requirements
@@ -45,6 +47,7 @@ def run_suite(options: Options, target: Target, terminal: Terminal) -> Report:
     """Raises BadInput or StartError if it does not come to a report."""
     own = scenario_files(options.scenarios)
     claimed = sum(not target.why_unsupported(requirements()[id_]) for id_ in _built_in(options))
+    claimed = math.ceil(claimed / Shard.parse(options.shard).of)
     workers = options.workers
     if workers is None:
         workers = 1 if options.has_one_worker else default_workers(max(claimed, bool(own)) * options.rounds)

@@ -12,13 +12,17 @@ import pytest
 
 from gpuconform.config.options import TARGET_HELP, Options
 from gpuconform.config.requirements import is_selected, select
+from gpuconform.config.shard import Shard
+from gpuconform.config.target import Target
 from gpuconform.engine import clusters
+from gpuconform.engine.durations import expected_seconds
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.registry import fixtures, installed_areas
 from gpuconform.engine.scenario import ATTRIBUTE, Scenario
 from gpuconform.engine.targets import target_of
 from gpuconform.engine.world import World
-from gpuconform.pytest_plugin.collection import scenario_of
+from gpuconform.pytest_plugin import remote
+from gpuconform.pytest_plugin.collection import ELSEWHERE, scenario_of
 from gpuconform.pytest_plugin.reporter import COMMAND, Reporter
 from gpuconform.pytest_plugin.runner import SCENARIO, PytestRunner
 from gpuconform.report.text import printable
@@ -27,6 +31,7 @@ from gpuconform_clusters.children import die_with_parent
 from gpuconform_clusters.errors import BadInput
 
 _OPTIONS = pytest.StashKey[Options]()
+_TARGET = pytest.StashKey[Target]()
 _RUNNER = pytest.StashKey[PytestRunner]()
 
 
@@ -43,7 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
     signals.enter_context(interrupts.caught())
     try:
         options = config.stash[_OPTIONS] = Options.parsed(config.option, config.option.gpuconform_target)
-        target = caller.target if caller else target_of(options, own_ids=True)
+        target = config.stash[_TARGET] = caller.target if caller else target_of(options, own_ids=True)
         clusters.check_options(options, len(getattr(config.option, "tx", None) or ()))
         if worker:
             die_with_parent()
@@ -52,7 +57,11 @@ def pytest_configure(config: pytest.Config) -> None:
             config.pluginmanager.register(Reporter(config, options, target), "gpuconform-reporter")
     except BadInput as error:
         pytest.exit(printable(str(error)), returncode=2)
-    config.stash[_RUNNER] = PytestRunner(options, target, worker or "main", caller and caller.terminal)
+    obstacle = ""
+    if expected := getattr(config, "workerinput", {}).get(remote.KEY):
+        config.pluginmanager.register(courier := remote.Courier(config))
+        options, obstacle = replace(options, out=courier.out), remote.difference(str(worker), expected, target)
+    config.stash[_RUNNER] = PytestRunner(options, target, worker or "main", caller and caller.terminal, obstacle)
     config.pluginmanager.register(config.stash[_RUNNER], "gpuconform-runner")
     areas = types.ModuleType("gpuconform-area-fixtures")
     vars(areas).update({name: _as_pytest_fixture(each) for name, each in fixtures().items()})
@@ -101,10 +110,23 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             chosen = []  # the reporter says why
         config.hook.pytest_deselected(items=[item for item in items if ids.get(item) not in chosen])
         items[:] = [item for item in items if ids.get(item) in chosen]
+    if options.shard:
+        _keep_own_shard(config, items)
     if options.seed:
         random.Random(options.seed).shuffle(items)
     # Together and last, because going through the fault proxy takes a restart of the implementation.
     items.sort(key=lambda item: (each.proxy, each.round) if (each := scenario_of(item)) else (False, 0))
+
+
+def _keep_own_shard(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """A requirement is not split, so that no shard's verdict on it rests on only some of its cases."""
+    scenarios = {item: item.stash[SCENARIO] for item in items if SCENARIO in item.stash}
+    seconds = expected_seconds(scenarios.values(), config.stash[_TARGET])
+    own = Shard.parse(config.stash[_OPTIONS].shard).part(seconds)
+    others = {item for item, scenario in scenarios.items() if scenario.requirement.id not in own}
+    config.stash[ELSEWHERE] = sorted(id_ for id_ in seconds.keys() - own if seconds[id_])
+    config.hook.pytest_deselected(items=[item for item in items if item in others])
+    items[:] = [item for item in items if item not in others]
 
 
 @pytest.fixture(autouse=True)

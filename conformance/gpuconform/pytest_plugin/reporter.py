@@ -7,13 +7,15 @@ from typing import Any
 import pytest
 
 from gpuconform.config.options import Options
+from gpuconform.config.requirements import Requirement
 from gpuconform.config.target import Target
 from gpuconform.engine import clusters
 from gpuconform.engine.forecast import forecast
 from gpuconform.engine.scenario import Scenario
 from gpuconform.judge.results import Attempt, ScenarioResult
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.pytest_plugin.collection import Collection, scenario_of
+from gpuconform.pytest_plugin import remote
+from gpuconform.pytest_plugin.collection import ELSEWHERE, Collection, scenario_of
 from gpuconform.pytest_plugin.runner import PROPERTY
 from gpuconform.report.build import ReportBuilder
 from gpuconform.report.model import Report
@@ -36,6 +38,8 @@ class Reporter:
         self._collection = Collection(self._options)
         config.pluginmanager.register(self._collection)
         self._scenarios: dict[str, Scenario] = {}
+        self._requirements: dict[str, Requirement] = {}
+        """By id, since a test's own name depends on where a worker's machine has the kit."""
         self._lost_tries: dict[str, list[Attempt]] = {}
         self._workers: list[Any] = []
         self._failed_tests: list[str] = []
@@ -46,12 +50,21 @@ class Reporter:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         self._workers.append(node)
+        if not node.gateway.spec.popen:
+            node.workerinput[remote.KEY] = remote.identity(self._target)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if self._has_begun:
+            remote.unpack(getattr(node, "workeroutput", {}).get(remote.KEY, {}), self._options.out)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         """Everything is checked before the report's folder is touched."""
         self._scenarios = {item.nodeid: scenario for item in session.items if (scenario := scenario_of(item))}
+        self._requirements = {each.requirement.id: each.requirement for each in self._scenarios.values()}
         self._builder.expect(each.requirement for each in self._scenarios.values())
+        self._builder.elsewhere = self._config.stash.get(ELSEWHERE, [])
         try:
             self._collection.check(self._config.args)
             self._builder.begin()
@@ -71,6 +84,7 @@ class Reporter:
             self._builder.problem = self._builder.problem or news["problem"]
             self._builder.kubernetes = news["kubernetes"] or self._builder.kubernetes
             self._builder.notes += news["notes"]
+            remote.unpack(news.get(remote.KEY, {}), self._options.out)
             self._add(report.nodeid, ScenarioResult.model_validate(news["result"]))
         elif report.failed:
             cause = getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longreprtext)
@@ -142,7 +156,7 @@ class Reporter:
 
     def _add(self, nodeid: str, result: ScenarioResult) -> None:
         result.tries[:0] = self._lost_tries.pop(nodeid, [])
-        self._builder.add(result, self._scenarios[nodeid].requirement)
+        self._builder.add(result, self._requirements[result.requirement])
         if self._caller:
             self._caller.terminal.advance(result)
 

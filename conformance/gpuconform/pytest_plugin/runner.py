@@ -31,7 +31,8 @@ _MOST_RESTARTS = 2
 
 
 class PytestRunner:
-    def __init__(self, options: Options, target: Target, worker: str, terminal: Terminal | None) -> None:
+    def __init__(self, options: Options, target: Target, worker: str, terminal: Terminal | None, problem: str) -> None:
+        """With a `problem`, every scenario is inconclusive."""
         self._terminal = terminal
         self._notes: list[str] = []
         self._options = options
@@ -39,7 +40,7 @@ class PytestRunner:
         self._worker = worker
         self._stack = contextlib.ExitStack()
         self._runner: ScenarioRunner | None = None
-        self._problem = ""
+        self._problem = problem
         self._kubernetes = ""
         self._losses: list[str] = []
         self._run: ScenarioRun | None = None

@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from gpuconform import __version__
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import Requirement
+from gpuconform.config.shard import Shard
 from gpuconform.config.target import Target
-from gpuconform.config.waivers import Waiver
 from gpuconform.engine.registry import requirements
 from gpuconform.engine.scenario import catalogue
-from gpuconform.judge.results import Attempt, ScenarioResult, waivers_of
+from gpuconform.judge.results import Attempt, ScenarioResult
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.folder import prepare_folder, release_folder, reserve_room, write_report
-from gpuconform.report.model import Implementation, Report
-from gpuconform.report.status import exit_status, results_of
+from gpuconform.report.model import Implementation, Origin, Part, Report
+from gpuconform.report.status import concluded
 from gpuconform_clusters.errors import BadInput
 
 _UNFINISHED = "The run has not ended, or it was killed before it could write its results."
@@ -28,6 +28,8 @@ class ReportBuilder:
         self.kubernetes = ""
         self.notes: list[str] = []
         self.generated = 0
+        self.points = ""
+        self.elsewhere: list[str] = []
         self._command = command
         self._options = options
         self._target = target
@@ -67,44 +69,47 @@ class ReportBuilder:
         release_folder(self._options.out)
 
     def _report(self, *, interrupted: bool, problem: str) -> Report:
-        file, missing = self._target.file, +self._awaited
-        results = results_of(
-            [*self._scenarios, *(self._never_ran(self._own[id_], interrupted, problem) for id_ in missing)],
-            requirements() | self._own,
-            file.expected_failures,
-            self._options,
-        )
+        file, options, missing = self._target.file, self._options, +self._awaited
         cut_short = interrupted or bool(missing) or bool(problem)
-        whole_suite = self._command == "run" and not cut_short and self._ran_all_that_is_claimed()
-        musts = [each for each in results if each.level == "MUST"]
-        complete = whole_suite and not any(scenario.beyond_cluster for each in musts for scenario in each.scenarios)
-        status = exit_status(results, cut_short=cut_short)
-        return Report(
+        is_whole = self._command == "run" and not cut_short and self._ran_all_that_is_claimed()
+        facts = Report(
             command=self._command,
             implementation=Implementation(name=file.name, version=file.version),
             kit_version=__version__,
             kubernetes_version=self.kubernetes,
-            cluster=self._options.cluster,
-            seed=self._options.seed,
-            rounds=self._options.rounds,
+            cluster=options.cluster,
+            seed=options.seed,
+            rounds=options.rounds,
             timing=file.timing.model_dump(by_alias=True, exclude_none=True),
             started=datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat(timespec="seconds"),
             seconds=round(time.time() - self._started, 1),
-            whole_suite=whole_suite,
-            complete=complete,
+            whole_suite=is_whole and Shard.parse(options.shard).of == 1,
             interrupted=interrupted,
-            conformant=complete and status == 0 and all(each.verdict != Verdict.EXPECTED_FAILURE for each in results),
             problem=problem,
             notes=list(dict.fromkeys(self.notes)),
             generated=self.generated,
-            stale_expected_failures=[key for key in file.expected_failures if self._is_stale(key, missing)],
-            exit_status=status,
-            results=results,
+            shard=self._part(is_finished=not cut_short, is_whole=is_whole) if options.shard else None,
+            results=[],
+        )
+        scenarios = [*self._scenarios, *(self._never_ran(self._own[id_], interrupted, problem) for id_ in missing)]
+        return concluded(facts, scenarios, self._own, file.expected_failures, options, cut_short=cut_short)
+
+    def _part(self, *, is_finished: bool, is_whole: bool) -> Part:
+        return Part(
+            **Shard.parse(self._options.shard)._asdict(),
+            origin=Origin(**{name: getattr(self._options, name) for name in Origin.model_fields}),
+            points=self.points,
+            target_digest=self._target.digest,
+            expected_failures=self._target.file.expected_failures,
+            elsewhere=self.elsewhere,
+            is_finished=is_finished,
+            is_whole=is_whole,
         )
 
     def _ran_all_that_is_claimed(self) -> bool:
         """Scenario by scenario, since pytest's `-k` can leave out one case of a requirement."""
         claimed = {id_ for id_, each in requirements().items() if not self._target.why_unsupported(each)}
+        claimed -= set(self.elsewhere)
         if not claimed <= {each.requirement for each in self._scenarios}:
             return False
         ran = {(each.requirement, each.name) for each in self._scenarios}
@@ -118,15 +123,3 @@ class ReportBuilder:
             message = f"The run ended before this scenario had a result. {cause}".strip()
             tried = Attempt(verdict=Verdict.NOT_RUN, message=_UNFINISHED if problem == _UNFINISHED else message)
         return ScenarioResult(name="", requirement=requirement.id, tries=[tried])
-
-    def _is_stale(self, key: str, missing: Iterable[str]) -> bool:
-        """The expected failure did not happen, although its scenarios ran to the end."""
-        waiver = Waiver.parse(key)
-        if self._command != "run" or waiver is None or waiver.home in missing:
-            return False
-        for scenario in self._scenarios:
-            findings = (finding for each in scenario.tries for finding in each.findings)
-            if any(waivers_of(each, [key], scenario.requirement, scenario.name) for each in findings):
-                return False
-        verdicts = {each.tries[-1].verdict for each in self._scenarios if waiver.names(each.requirement, each.name)}
-        return verdicts - {Verdict.UNSUPPORTED} == {Verdict.PASSED}

@@ -28,6 +28,8 @@ def not_passed(results: Iterable[Result]) -> list[str]:
 
 
 def for_what_did_not_pass(options: Options, target: Target) -> Options:
+    if options.shard:
+        raise BadInput("--failed takes no --shard. Run it on the folder of the shard, or on the merged report")
     if not (options.out / "report.json").is_file():
         raise BadInput(
             f"--failed: there is no report in {options.out}. Run without it first, or name the folder with --out"

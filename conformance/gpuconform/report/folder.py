@@ -80,6 +80,21 @@ def write_file(path: Path, text: str) -> None:
         raise BadInput(f"--out: {path} cannot be written: {error.strerror}") from None
 
 
+def bring_file(out: Path, name: str, data: bytes) -> None:
+    """Writes a history or a log that another machine has made."""
+    if not is_inside(name, "histories", "logs"):
+        raise BadInput(f"{name[:100]!r} is neither a history nor a log")
+    if os.path.lexists(out / name) and out / name not in _unedited(out):
+        raise _in_the_way(out / name)
+    own(out / name).write_bytes(data)
+
+
+def is_inside(name: str, *folders: str) -> bool:
+    """Whether a path from a report stays in one of these of its folders."""
+    first, *below = Path(name).parts or [""]
+    return first in folders and bool(below) and ".." not in below and "\0" not in name
+
+
 def write_report(report: Report, out: Path) -> None:
     from gpuconform.report import badge, junit, markdown, page
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from gpuconform.config.shard import MOST_SHARDS
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Many, Record
 
@@ -11,6 +12,35 @@ from gpuconform.judge.verdicts import Many, Record
 class Implementation(Record):
     name: str
     version: str = ""
+
+
+class Origin(Record):
+    """The options that decide what a run is of, and with which a failure is repeated."""
+
+    target: str
+    only: str | None = None
+    context: str | None = None
+    nvml: str = "fake"
+    settings: tuple[str, ...] = ()
+    scenarios: tuple[str, ...] = ()
+
+
+class Part(Record):
+    """What `merge` needs of one shard."""
+
+    number: int = Field(ge=1)
+    of: int = Field(ge=1, le=MOST_SHARDS)
+    origin: Origin
+    points: str = ""
+    """For `sweep`."""
+    target_digest: str
+    expected_failures: dict[str, str] = {}
+    elsewhere: Many[str] = []
+    """The claimed requirements that it left to other shards."""
+    is_finished: bool = False
+    """It was not cut short."""
+    is_whole: bool = False
+    """It ran every scenario that the target claims, but for those elsewhere."""
 
 
 class Report(Record):
@@ -40,6 +70,7 @@ class Report(Record):
     generated: int = 0
     """For `explore`: how many generated scenarios passed or failed."""
     stale_expected_failures: Many[str] = []
+    shard: Part | None = None
     exit_status: int = 0
     results: Many[Result]
 

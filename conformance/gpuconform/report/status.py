@@ -2,13 +2,52 @@
 
 import collections
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpuconform.config.options import Options
 from gpuconform.config.requirements import Requirement
+from gpuconform.config.waivers import Waiver
 from gpuconform.engine.registry import requirements
 from gpuconform.judge.results import Attempt, Result, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Verdict, worst
+from gpuconform.report.model import Report
+
+
+def concluded(
+    facts: Report,
+    scenarios: Sequence[ScenarioResult],
+    own: Mapping[str, Requirement],
+    expected: Mapping[str, str],
+    options: Options,
+    *,
+    cut_short: bool,
+) -> Report:
+    """`facts` with the results of these scenarios, and with what follows from those for the run as a whole."""
+    results = results_of(scenarios, own, expected, options)
+    musts = (scenario for each in results if each.level == "MUST" for scenario in each.scenarios)
+    complete = facts.whole_suite and not any(each.beyond_cluster for each in musts)
+    status = exit_status(results, cut_short=cut_short)
+    conclusions = {
+        "results": results,
+        "complete": complete,
+        "conformant": complete and status == 0 and all(each.verdict != Verdict.EXPECTED_FAILURE for each in results),
+        "stale_expected_failures": [key for key in expected if facts.command == "run" and _is_stale(key, scenarios)],
+        "exit_status": status,
+    }
+    return facts.model_copy(update=conclusions)
+
+
+def _is_stale(key: str, scenarios: Sequence[ScenarioResult]) -> bool:
+    """The expected failure did not happen, although its scenarios ran to the end. One that never began has no name."""
+    waiver = Waiver.parse(key)
+    if waiver is None or any(each.requirement == waiver.home and not each.name for each in scenarios):
+        return False
+    for scenario in scenarios:
+        findings = (finding for each in scenario.tries for finding in each.findings)
+        if any(waivers_of(each, [key], scenario.requirement, scenario.name) for each in findings):
+            return False
+    verdicts = {each.tries[-1].verdict for each in scenarios if waiver.names(each.requirement, each.name)}
+    return verdicts - {Verdict.UNSUPPORTED} == {Verdict.PASSED}
 
 
 def results_of(

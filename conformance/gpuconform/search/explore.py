@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from gpuconform.config.requirements import family_of
+from gpuconform.config.shard import Shard
 from gpuconform.engine.forecast import why_beyond_cluster
 from gpuconform.engine.plans import Plan, Planner
 from gpuconform.engine.registry import planners, requirements
@@ -82,11 +83,12 @@ class Explorer:
         }
         proxy = any(planner.has_proxy(target) for planner in self._planners)
         turns = [each for n in range(max(each.turns for each in sources)) for each in sources if n < each.turns]
-        numbers = collections.Counter[type[Planner]]()
+        numbers, shard = collections.Counter[type[Planner]](), Shard.parse(self._session.options.shard)
         while fresh := [plan for planner in turns if (plan := next(sources[planner], None))]:
             for plan in fresh:
                 numbers[plan.planner] += 1
-                yield Job(plan, self._homes[plan.planner], f"{plan.planner.name}-{numbers[plan.planner]}", proxy)
+                if (numbers[plan.planner] - 1) % shard.of == shard.number - 1:
+                    yield Job(plan, self._homes[plan.planner], f"{plan.planner.name}-{numbers[plan.planner]}", proxy)
 
     def _search(self, pool: Pool) -> None:
         """Plans that end while a failure is being shrunk are looked at afterwards.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuconform.areas.common.faults import CHANGES, FAULT, blinding_of
+from gpuconform.config.shard import Shard
 from gpuconform.engine.plans import Plan, Step, do
 from gpuconform.engine.registry import planners, requirements
 from gpuconform.judge.results import Attempt
@@ -64,6 +65,8 @@ class Sweeper:
     def __init__(self, session: Session, points: str) -> None:
         self._session = session
         self._patterns = [each.strip() for each in points.split(",")]
+        self._shard = Shard.parse(session.options.shard)
+        session.builder.points = points
         self._saved: set[str] = set()
         self._sweeps = [each for each in swept_plans() if each.requirement in session.chosen and self._may_match(each)]
         if not self._sweeps:
@@ -98,7 +101,7 @@ class Sweeper:
         for job, tries in pool.run(Job(each.plan, each.requirement, each.name, proxy=True) for each in first.values()):
             learnt[job.name] = self._learn(first[job.name], job, tries)
         for name in first:
-            jobs += learnt[name]
+            jobs += [each for each in learnt[name] if self._shard.has(each.name)]
         session.builder.expect(requirements()[each.requirement] for each in jobs)
         session.terminal.say(f"{len(jobs)} fault points in {sum(map(bool, learnt.values()))} scenarios.")
         session.terminal.expect(len(jobs), session.target.file.expected_failures)

@@ -24,7 +24,12 @@ _TARGET, _JOB = "gpuconform.toml", ".github/workflows/gpuconform.yml"
 
 
 def write_starter(
-    folder: Path, name: str, dialects: Sequence[str], areas: Sequence[str] = (), chart: Path | None = None
+    folder: Path,
+    name: str,
+    dialects: Sequence[str],
+    areas: Sequence[str] = (),
+    chart: Path | None = None,
+    shards: int = 1,
 ) -> list[Path]:
     """Returns what it wrote, the target file first."""
     if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
@@ -42,17 +47,17 @@ def write_starter(
         "some_requirement": next(iter(next(iter(chosen)).requirements)),
         "features": {area: _features(area, dialect) for area, dialect in chosen.items()},
     }
-    return _write(folder, {_TARGET: _rendered("target.toml.in", **values)}, builds)
+    return _write(folder, {_TARGET: _rendered("target.toml.in", **values)}, builds, shards)
 
 
-def copy_bundled(folder: Path, name: str) -> list[Path]:
+def copy_bundled(folder: Path, name: str, shards: int = 1) -> list[Path]:
     """A bundled target and the files that it names. Returns what it wrote, the target file first."""
     if name not in bundled_targets():
         raise BadInput(f"--from: {name[:60]!r} is not a bundled target; {nearest(name, bundled_targets())}")
     text = (BUNDLED / f"{name}.toml").read_text(encoding="utf-8")
     others = (path.relative_to(BUNDLED).as_posix() for path in sorted(BUNDLED.glob("*/*")))
     named = {each: (BUNDLED / each).read_text(encoding="utf-8") for each in others if each in text}
-    return _write(folder, {_TARGET: text, **named}, {})
+    return _write(folder, {_TARGET: text, **named}, {}, shards)
 
 
 def _rendered(template: str, **values: object) -> str:
@@ -61,9 +66,9 @@ def _rendered(template: str, **values: object) -> str:
     return pages.get_template(template).render(values)
 
 
-def _write(folder: Path, files: Mapping[str, str], builds: Mapping[str, str]) -> list[Path]:
+def _write(folder: Path, files: Mapping[str, str], builds: Mapping[str, str], shards: int) -> list[Path]:
     """All of the files and the CI job, or none. `builds` has the Dockerfile of each image that the job builds."""
-    job = _rendered("job.yml.in", source=_source(), builds=builds)
+    job = _rendered("job.yml.in", source=_source(), builds=builds, shards=shards)
     texts = {folder / path: text for path, text in {**files, _JOB: job}.items()}
     if taken := [str(path) for path in texts if os.path.lexists(path)]:
         raise BadInput(f"{' and '.join(taken)}: already there, so nothing was written")
