@@ -98,7 +98,8 @@ def test_examples(page, project):
             results = json.loads((project / arguments.gpuconform_out / "report.json").read_text())["results"]
             seen = {each["requirement"]: each["verdict"] for each in results}
             assert ("failed" in seen.values()) == (status == 1), line
-            assert verdicts.setdefault((arguments.target, arguments.gpuconform_only), seen) == seen  # pytest agrees
+            chosen = arguments.target, arguments.gpuconform_only, arguments.gpuconform_shard
+            assert verdicts.setdefault(chosen, seen) == seen  # pytest agrees
         if words[1] == "compare":
             assert f"```text\n{done.stdout}```" in page.read_text() or "```text\nRequirement" not in page.read_text()
 
