@@ -8,7 +8,7 @@ from gpuconform.areas.common.probes import SchedulerProbes
 from gpuconform.areas.dra import conditions as checks
 from gpuconform.areas.dra.kinds import CLAIM, CLASS, FINALIZER, KINDS, SLICE, TEMPLATE, VERSION
 from gpuconform.areas.dra.objects import Consumer, Pool, slice_spec
-from gpuconform.areas.dra.reading import may_start
+from gpuconform.areas.dra.reading import allocation_of, existing_claims, is_protected, may_start
 from gpuconform.areas.dra.shapes import DRIVER, Device, Request, Wish, claim_spec, class_spec, gpus
 from gpuconform.areas.dra.table import DraSection
 from gpuconform.areas.gang.public import Gangs
@@ -157,11 +157,19 @@ class Dra(Fixture):
         """Returns when the claim controller has made the claims of these pods from their templates."""
         self.world.given(all_of(*(Consumer(pod).has_claims for pod in pods)))
 
-    def delete(self, *consumers: Consumer) -> None:
-        """Deletes the pods, and returns when they are gone. Their claims stay, for the claim controller to clear."""
+    def delete(self, *consumers: Consumer, keep_claims: bool = False) -> None:
+        """Deletes the pods, and returns when they are gone. Their claims stay, for the claim controller to clear.
+
+        It never clears one that was allocated without the finalizer, so that is deleted too, unless `keep_claims`.
+        """
         for each in consumers:
             self.world.stage.delete(each.pod)
         self.world.given(all_of(*(is_gone(each.pod) for each in consumers)))
+        with self.world.frozen():
+            claims = {uid_of(c): c for each in consumers for c in existing_claims(self.world.state, each.pod)}
+        for claim in claims.values():
+            if allocation_of(claim) and not (is_protected(claim) or keep_claims):
+                self.world.stage.delete(claim)
 
     # Judging
 

@@ -154,5 +154,5 @@ def test_claim_of_a_pod_that_never_bound_does_not_keep_its_device(world: World, 
         pod = dra.submit(claim, name="first")
         fault.await_hit()
         world.happens(~pod.is_reserved, deadline=world.patience)  # with an entry, the claim controller would clear it
-        dra.delete(pod)
+        dra.delete(pod, keep_claims=True)
     world.eventually(dra.submit(name="second").is_served)

@@ -61,8 +61,8 @@ def test_shared_claim_stays_until_its_last_pod_goes(world: World, dra: Dra) -> N
     stranger = dra.submit(claim, name="stranger", on=other)
     with world.never(stranger.is_bound | ~last.has_allocation | ~last.is_local):
         world.settle()
-        dra.delete(*early)
-    dra.delete(last)
+        dra.delete(*early, keep_claims=True)
+    dra.delete(last, keep_claims=True)
     world.control(stranger.is_served)
 
 
