@@ -3,6 +3,7 @@
 import contextlib
 
 from gpuconform import requirement
+from gpuconform.areas.dra import kinds
 from gpuconform.areas.dra.conditions import given_twice
 from gpuconform.areas.dra.fixture import Dra
 from gpuconform.areas.dra.kinds import CLAIM
@@ -109,6 +110,8 @@ def test_allocation_lands_unseen(world: World, dra: Dra, case: int) -> None:
     """A scheduler may also read the claim back, clear it, and give the device to the other pod."""
     dra.add_node(1)
     claims = [dra.claim(name=f"{name}-claim") for name in ("first", "second")]
+    # Or a scheduler that waits for its watch to show the finalizer could not get as far as a second allocation.
+    world.stage.patch(claims[1], {"metadata": {"finalizers": [kinds.FINALIZER]}})
     world.settle()
     with contextlib.ExitStack() as lag, world.blocking_probes():
 
