@@ -33,6 +33,7 @@ def test_two_gangs_contend_for_three_devices(world: World, dra: Dra, gangs: Gang
     with world.never(a.has_bound(1) & b.has_bound(1)):
         for gang in (a, b, a, b):
             gang.add()
+        dra.await_claims([*a.members, *b.members])
         gangs.eventually(a.has_bound(2) | b.has_bound(2))
     winner, loser = (a, b) if world.holds(a.has_bound(2)) else (b, a)
     winner.delete()
