@@ -63,18 +63,18 @@ def reads_the_names_of_a_pods_claims_once(original, obj):
 
 
 @mutant("DRA-12", neighbour="DRA-02", target=DRA)
-@replaces(claims.obstacle)
-def takes_a_reserved_claim_for_taken(original, cluster, pod, key):
-    users = {*cluster.consumers.get(key, ())}
-    return original(cluster, pod, key) or (
-        "the claim is in use" if (users | cluster.snapshot.resource_claims[key].reserved_for.keys()) - {pod.uid} else ""
-    )
-
-
-@mutant("DRA-12", neighbour="DRA-02", target=DRA)
 @replaces(claims.reaches)
 def has_nothing_to_check_for_an_allocated_claim(original, allocation, node):
     return True
+
+
+@mutant("DRA-12", neighbour="DRA-02", target=DRA)
+@replaces(claims.obstacle)
+def takes_a_reserved_claim_for_taken(original, cluster, pod, key):
+    if reason := original(cluster, pod, key):
+        return reason
+    users = {*cluster.consumers.get(key, ()), *cluster.snapshot.resource_claims[key].reserved_for}
+    return "the claim is in use" if users - {pod.uid} else ""
 
 
 @mutant("DRA-13", neighbour="DRA-15", target=DRA)
@@ -85,7 +85,7 @@ def frees_a_device_when_its_pod_begins_to_terminate(original, self, key):
         original(self, key)
 
 
-@mutant("DRA-13", neighbour="DRA-15", target=DRA)
+@mutant("DRA-13", neighbour="DRA-15", target=DRA, cases=("named",))
 @replaces(Cluster._add_allocation)
 def frees_a_device_only_when_its_claim_is_deleted(original, self, key):
     original(self, key)
@@ -126,11 +126,22 @@ def frees_the_devices_of_an_admin_claim_that_ends(original, self, snapshot, memo
                 self.ledger.allocate(other, allocation._replace(uses=[]))
 
 
+@mutant("DRA-21", neighbour="DRA-03", target=DRA)
+@mutant("DRA-22", neighbour="DRA-03", target=DRA)
+@replaces(admission._attempt)
+def leaves_claims_out_of_the_quorum(original, cluster, gang, pods, needed):
+    if not (trial := admission._place_together(cluster, needed, [pod._replace(resource_claims={}) for pod in pods])):
+        return GangState.NO_ROOM
+    trial.discard()
+    states = [original(cluster, gang, [pod], 1) for pod in pods]
+    return next((each for each in states if not each.is_placed), GangState.ADMITTED)
+
+
 @replaces(Cluster.__init__)
 def keeps_the_devices_that_were_assumed(original, self, snapshot, memory, settings):
     original(self, snapshot, memory, settings)
     for key, allocation in STILL_ASSUMED.items():
-        if key in snapshot.resource_claims and key not in self.ledger.allocations:
+        if key not in self.ledger.allocations:
             self.ledger.allocate(key, allocation)
 
 
@@ -149,14 +160,3 @@ def does_not_give_back_the_devices_of_a_gang(original, self):
     before = dict(self._cluster.ledger.allocations)
     original(self)
     STILL_ASSUMED.update({key: each for key, each in before.items() if key not in self._cluster.ledger.allocations})
-
-
-@mutant("DRA-21", neighbour="DRA-03", target=DRA)
-@mutant("DRA-22", neighbour="DRA-03", target=DRA)
-@replaces(admission._attempt)
-def leaves_claims_out_of_the_quorum(original, cluster, gang, pods, needed):
-    if not (trial := admission._place_together(cluster, needed, [pod._replace(resource_claims={}) for pod in pods])):
-        return GangState.NO_ROOM
-    trial.discard()
-    states = [original(cluster, gang, [pod], 1) for pod in pods]
-    return next((each for each in states if not each.is_placed), GangState.ADMITTED)

@@ -32,6 +32,16 @@ def adds_no_finalizer(original, claim):
     return False
 
 
+@mutant("DRA-17", neighbour="DRA-18", target=DRA, cases=("status",))
+@replaces(Cluster._add_allocation)
+def rebuilds_the_use_of_devices_from_bound_pods(original, self, key):
+    first = first_snapshot(self.snapshot)
+    original(self, key)
+    found, allocation = first.resource_claims.get(key), self.ledger.allocations.get(key)
+    if allocation and found and found.allocation and not any(p.node and key in p.resource_claims for p in first.pods):
+        self.ledger.allocate(key, allocation._replace(uses=[]))
+
+
 @replaces(Cluster.__init__)
 def notes_its_first_snapshot(original, self, snapshot, memory, settings):
     first_snapshot(snapshot)
@@ -46,14 +56,10 @@ def takes_a_finalizer_that_it_finds_for_an_allocation_under_way(original, cluste
     return "another scheduler is allocating the claim" if is_under_way else original(cluster, pod, key)
 
 
-@mutant("DRA-17", neighbour="DRA-18", target=DRA, cases=("status",))
-@replaces(Cluster._add_allocation)
-def rebuilds_the_use_of_devices_from_bound_pods(original, self, key):
-    first = first_snapshot(self.snapshot)
-    original(self, key)
-    found, allocation = first.resource_claims.get(key), self.ledger.allocations.get(key)
-    if allocation and found and found.allocation and not any(p.node and key in p.resource_claims for p in first.pods):
-        self.ledger.allocate(key, allocation._replace(uses=[]))
+@mutant("DRA-18", neighbour="DRA-02", target=DRA, cases=("node_closes",))
+@replaces(writing.idle_pods)
+def never_releases_a_waiting_pods_claims(original, cluster):
+    return set()
 
 
 def patch_once(writer, patch):
@@ -91,12 +97,6 @@ def gives_up_after_five_conflicts(original, self, patch):
 def takes_a_pod_with_reserved_claims_for_done(original, self, snapshot, memory, settings):
     failed = [each for each in snapshot.failed if not (isinstance(each, Bind) and each.pod.resource_claims)]
     original(self, snapshot._replace(failed=failed), memory, settings)
-
-
-@mutant("DRA-18", neighbour="DRA-02", target=DRA, cases=("node_closes",))
-@replaces(writing.idle_pods)
-def never_releases_a_waiting_pods_claims(original, cluster):
-    return set()
 
 
 @mutant(
@@ -147,7 +147,9 @@ def takes_an_error_to_mean_that_nothing_was_allocated(original, self, key, sent)
 
 @replaces(admission._stands_back)
 def backs_off_for_a_minute(original, cluster, gang):
-    return gang.memory.failures and cluster.now < gang.memory.failures[1] + 60
+    """It takes a pod's claims in order, so the first is written before anything else can fail."""
+    first = cluster.snapshot.resource_claims.get(next(iter(gang.members[0].resource_claims), ""))
+    return first and first.allocation and gang.memory.failures and cluster.now < gang.memory.failures[1] + 60
 
 
 @mutant("DRA-20", neighbour="DRA-13", target=DRA, also=[backs_off_for_a_minute])
