@@ -99,6 +99,9 @@ class Replay:
             lane = self._lane("fault", entry["fault"], label="fault")
             if "action" in entry:
                 lane.become(at, "fault" if entry["action"] == "on" else "", entry["fault"])
+            else:
+                lane.become(at, "fault", f"a write to {entry['name'] or entry['resource']} {entry['fault']}")
+                lane.become(at)
         if (text := describe(self._view, installed_areas())) or (change and lane):
             self._update("area", "", [each for area in self._areas for each in area.lanes(self._view)], at)
         if text:
