@@ -23,7 +23,11 @@ AREAS = {area.name: area for area in installed_areas()}
 EXAMPLES = [ROOT / f"examples/{name}/gpuconform.toml" for name in ("acme", "tandem")]
 FILES = {
     "target": [*KIT.glob("targets/*.toml"), *EXAMPLES, V1 / "target.toml"],
-    **{f"{area}-dialect": [*AREAS[area].bundled_dialects.values(), V1 / f"{area}-dialect.toml"] for area in AREAS},
+    **{
+        f"{area}-dialect": [*AREAS[area].bundled_dialects.values(), V1 / f"{area}-dialect.toml"]
+        for area in AREAS
+        if AREAS[area].dialect
+    },
 }
 
 

@@ -17,7 +17,8 @@ from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition, all_of, any_of
 from gpuconform_clusters.api import ApiError
 from gpuconform_clusters.kinds import NAMESPACE, Obj
-from gpuconform_fixtures.objects import PROBE_LABEL, merge_patch, name_of, uid_of
+from gpuconform_fixtures.history import Entry
+from gpuconform_fixtures.objects import PROBE_LABEL, is_probe, merge_patch, name_of, uid_of
 
 _ADMIN_LABEL = "resource.kubernetes.io/admin-access"
 
@@ -41,6 +42,8 @@ class Dra(Fixture):
         self._probes.prepare_with(Dra, self._prepare_probe)
         world.stage.record(*KINDS)
         world.stage.spelt_out |= {SLICE, CLASS}
+        self._allocated: set[str] = set()
+        world.stage.journal.listeners.append(self._note_progress)
         world.kubelet.may_start.append(lambda pod: may_start(world.state, pod))
 
     def first_probe(self) -> Condition:
@@ -187,6 +190,14 @@ class Dra(Fixture):
         """Gives the scheduler its turn, and fails if one is bound or gets a device. A control has to follow."""
         with self.world.never(any_of(*(each.has_begun for each in consumers))):
             self.world.settle()
+
+    def _note_progress(self, _: Entry) -> None:
+        """Only a claim's first allocation, or a scheduler that allocates and clears for ever would never be late."""
+        change = self.world.state.change
+        is_allocated = change and change.kind == CLAIM.key and allocation_of(change.new) and not is_probe(change.new)
+        if change and is_allocated and uid_of(change.new) not in self._allocated:
+            self._allocated.add(uid_of(change.new))
+            self.world.mark_progress()
 
     def _queue_label(self) -> dict[str, str]:
         key = self.world.target.tables[DraSection].queue_label

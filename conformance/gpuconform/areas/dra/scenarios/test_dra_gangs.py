@@ -13,14 +13,14 @@ def test_gang_with_devices_for_all_but_one_keeps_none(world: World, dra: Dra, ga
     dra.add_node(1)
     member = dra.using(dra.claim(template=True))
     world.settle()
-    gang = gangs.submit(size=3, limits={}, patch=member, short_timeout=True)
+    gang = gangs.submit(size=3, limits={}, patch=member)
     with world.never(gang.has_bound(1)):
         dra.await_claims(gang.members)
         world.settle()
         world.at_rest(~any_allocated(), extra=gangs.bearable_hold)
     gang.delete()
     world.settle()
-    gangs.eventually(gangs.submit(size=2, limits={}, patch=member, short_timeout=True).has_bound(2))
+    gangs.eventually(gangs.submit(size=2, limits={}, patch=member).has_bound(2))
 
 
 @requirement("DRA-22")
@@ -29,7 +29,7 @@ def test_two_gangs_contend_for_three_devices(world: World, dra: Dra, gangs: Gang
         dra.add_node(1)
     member = dra.using(dra.claim(template=True))
     world.settle()
-    a, b = (gangs.declare(2, limits={}, patch=member, short_timeout=True) for _ in range(2))
+    a, b = (gangs.declare(2, limits={}, patch=member) for _ in range(2))
     with world.never(a.has_bound(1) & b.has_bound(1)):
         for gang in (a, b, a, b):
             gang.add()
