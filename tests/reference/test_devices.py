@@ -3,6 +3,8 @@
 import copy
 import itertools
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -332,6 +334,11 @@ def test_selector_holds_or_not_or_is_an_error(expression, expected):
             selectors.holds(expression, parsed)
     else:
         assert selectors.holds(expression, parsed) is expected
+
+
+def test_scheduler_starts_without_loading_the_cel_library():
+    script = "import sys, gpuconform_reference.scheduler.main; print('celpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 def test_error_in_a_selector_does_not_lead_to_the_next_alternative():
