@@ -78,10 +78,20 @@ def test_admin_access_holds_nothing_before_or_after():
 
 def test_what_the_kit_plants_accuses_nobody_and_holds_its_device():
     story = Devices(gpus(1))
-    story.note("write", verb="patch", kind=CLAIM.key, name="c0", uid=(planted := story.claim())["metadata"]["uid"])
+    planted = story.claim()
+    story.note("write", verb="patch", kind=CLAIM.key, name="c0", uid=planted["metadata"]["uid"], subresource="status")
     story.allocate(planted, "gpu-0", sources=())
     assert story.broken == []
     story.allocate(story.claim(), "gpu-0")
+    assert story.broken == ["DRA-01"]
+
+
+def test_a_claim_whose_metadata_the_kit_patched_is_still_judged():
+    story = Devices(gpus(1))
+    story.allocate(story.claim(), "gpu-0")
+    second = story.claim()
+    story.note("write", verb="patch", kind=CLAIM.key, name="c1", uid=second["metadata"]["uid"], subresource="")
+    story.allocate(second, "gpu-0")
     assert story.broken == ["DRA-01"]
 
 

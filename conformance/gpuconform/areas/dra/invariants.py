@@ -36,7 +36,7 @@ def _of_an_allocation(requirement: str) -> Callable[[Callable[[View, Obj, Versio
             claim = change.new
             if change.kind != CLAIM.key or allocation_of(claim) in (None, allocation_of(change.old)):
                 return None
-            is_staged = is_probe(claim) or uid_of(claim) in view.patched_by_kit
+            is_staged = is_probe(claim) or uid_of(claim) in view.status_by_kit
             return None if is_staged else rule(view, claim, ever_published(view))
 
         return invariant(requirement)(check)
