@@ -17,8 +17,8 @@ from gpuconform_reference.grpc_api import registration_pb2 as registration
 
 BOTH, OLDER, UNKNOWN, MISTYPED, HIDDEN = (f"{each}.test" for each in ("both", "older", "unknown", "mistyped", "hidden"))
 DRIVERS = {
-    BOTH: ("both.sock", "DRAPlugin", ["v1beta1.DRAPlugin", "v1.DRAPlugin"]),
-    OLDER: ("below/older.sock", "DRAPlugin", ["v1beta1.DRAPlugin"]),
+    BOTH: ("both.sock", "DRAPlugin", ["v2.DRAPlugin", "v1.DRAPlugin", "v1beta1.DRAPlugin"]),
+    OLDER: ("below/older.sock", "DRAPlugin", ["v1beta1.DRAPlugin", "v1.DRAPlugin"]),
     UNKNOWN: ("unknown.sock", "DRAPlugin", ["v1"]),
     MISTYPED: ("mistyped.sock", "dra", ["v1.DRAPlugin"]),
     HIDDEN: (".hidden.sock", "DRAPlugin", ["v1.DRAPlugin"]),

@@ -195,13 +195,13 @@ def test_each_socket_is_asked_and_told_what_came_of_it(node):
 
 
 def test_each_driver_gets_one_call_with_the_claims_that_are_due(node):
+    """No pod has a new claim beside a prepared one, which the kubelet of 1.34.3 fails to prepare."""
     first, runs = node.pod("first", a=BOTH, b=BOTH, c=OLDER)
-    second, runs_too = node.pod("second", b=BOTH, d=BOTH)
+    second, runs_too = node.pod("second", b=BOTH)
     assert (runs, runs_too) == (True, True)
     node.end(first)
     node.end(second)
-    prepares = ("prepare", "v1", "a", "b"), ("prepare", "v1", "d")
-    node.expect_calls(BOTH, *prepares, ("unprepare", "v1", "a"), ("unprepare", "v1", "b", "d"))
+    node.expect_calls(BOTH, ("prepare", "v1", "a", "b"), ("unprepare", "v1", "a"), ("unprepare", "v1", "b"))
     node.expect_calls(OLDER, ("prepare", "v1beta1", "c"), ("unprepare", "v1beta1", "c"))
 
 
