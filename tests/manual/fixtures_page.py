@@ -7,6 +7,7 @@ import re
 import textwrap
 from pathlib import Path
 
+from gpuconform.areas.dra.driver.fixture import Driver
 from gpuconform.areas.dra.fixture import Dra
 from gpuconform.areas.dra.objects import Consumer, Pool
 from gpuconform.areas.gang.fixture import Gangs
@@ -65,6 +66,7 @@ PUBLIC = {
         Consumer,
         "pod is_served is_backed is_local has_allocation has_begun has_devices has_share",
     ),
+    "`driver`": (Driver, "add_node claim prepare unprepare remove is_exact run_pods restart restart_kubelet"),
     "`GangSteps`": (
         GangSteps,
         """node quota gang pods end replace again namesake ungate linger top_up resize cordon taint reopen down up

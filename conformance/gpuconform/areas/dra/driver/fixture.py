@@ -4,12 +4,14 @@ import itertools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
+from gpuconform.areas.dra import selectors
 from gpuconform.areas.dra.driver import answers, claims, slices
 from gpuconform.areas.dra.driver.claims import NodeClaim
 from gpuconform.areas.dra.driver.node import DriverNode
 from gpuconform.areas.dra.driver.slices import DeviceId
 from gpuconform.areas.dra.driver.table import driver_table
-from gpuconform.areas.dra.kinds import CLAIM, SLICE
+from gpuconform.areas.dra.kinds import CLAIM, CLASS, SLICE
+from gpuconform.areas.dra.shapes import Request
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World
 from gpuconform.judge.conditions import Condition
@@ -115,6 +117,17 @@ class Driver(Fixture):
             self._since = self.world.state.entry["seq"]
             if slices_are_lost:
                 self.node.delete_slices()
+
+    def run_pods(self) -> Request:
+        """The kubelet prepares the claims of a pod before it runs, and unprepares them before a deleted one goes.
+
+        Returns a request for one of the driver's devices, with which `dra.submit` goes through your scheduler.
+        """
+        spec = {"selectors": [selectors.of_driver(self.devices[0].driver)]}
+        self.world.stage.record(CLASS)
+        self.world.stage.create(CLASS.new(self.world.stage.name("driver"), spec=spec))
+        self.node.run_pods()
+        return Request(of="driver")
 
     def claims(self, feature: str) -> bool:
         return self.world.target.tables.claims(self.area, feature)

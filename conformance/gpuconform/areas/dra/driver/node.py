@@ -5,13 +5,16 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from gpuconform.areas.dra.kinds import SLICE
+from gpuconform.areas.dra.reading import claims_of
 from gpuconform.engine.world import World
 from gpuconform_clusters.api import ApiError
+from gpuconform_clusters.kinds import Obj
 from gpuconform_clusters.node_roles import DYNAMIC_CDI, KUBELET, STATIC_CDI
 from gpuconform_fixtures import nvml
 from gpuconform_fixtures.dra import cdi
 from gpuconform_fixtures.dra.manager import DraManager
 from gpuconform_fixtures.hosts import PluginHost
+from gpuconform_fixtures.kubelet import Preparer
 from gpuconform_fixtures.objects import name_of
 
 _MIB = 16 << 10
@@ -38,6 +41,20 @@ class DriverNode:
         host.open_sockets()
         self.manager.registry.start()
         host.start(self._folders, self._nvml, 1)
+
+    def run_pods(self) -> None:
+        """From now on the kubelet makes the calls by itself, for each pod that is bound here."""
+        world = self._world
+
+        def prepare(pod: Obj) -> str:
+            with world.frozen():
+                claims = claims_of(world.state, pod)
+            if missing := [name for name, claim in claims.items() if not claim]:
+                return f"the claim of {missing[0]} does not exist"
+            return self.manager.prepare_pod(pod, list(filter(None, claims.values())))
+
+        world.kubelet.preparers[self.name] = Preparer(prepare, self.manager.unprepare_pod)
+        world.kubelet.resume(self.name)
 
     def inject(self, ids: Sequence[str]) -> cdi.Injection:
         self._host.open_sockets()
