@@ -35,7 +35,7 @@ def test_its_failures_are_found_again(name, tmp_path):
             outcome = judge_file(tmp_path / history, installed_areas())[1]
             then[history] = tried["verdict"], [where(Finding(**each)) for each in tried["findings"]]
             now[history] = outcome.verdict, list(map(where, outcome.findings))
-    assert then
+    assert then or not {"failed", "expected-failure"} & {each["verdict"] for each in stored.report_of(name)["results"]}
     assert now == then
 
 
