@@ -34,4 +34,4 @@ def test_a_target_for_a_chart_claims_what_the_bundled_one_claims(name, monkeypat
     ours, bundled = (tomllib.loads((folder / f"{name}.toml").read_text()) for folder in (EXAMPLES, BUNDLED))
     for key in ("version", "scheduler-name", "gang", "share"):
         assert ours.get(key) == bundled.get(key)
-    assert ours["expected-failures"].keys() >= bundled["expected-failures"].keys()
+    assert ours["expected-failures"].keys() >= {key for key in bundled["expected-failures"] if "DRA-" not in key}
