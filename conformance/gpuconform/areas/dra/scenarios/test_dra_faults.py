@@ -150,12 +150,15 @@ def test_pod_whose_second_claim_failed_does_not_keep_its_first(world: World, dra
 
 @requirement("DRA-20")
 def test_claim_of_a_pod_that_never_bound_does_not_keep_its_device(world: World, dra: Dra) -> None:
-    dra.add_node(1)
-    claim = dra.claim(name="first-claim")
+    """The claim controller clears a claim that has an entry, so the node is closed, or a retry could add one."""
+    pool, claim = dra.add_node(1), dra.claim(name="first-claim")
     world.settle()
     with world.refusing(world.pod("first"), "bind") as fault:
         pod = dra.submit(claim, name="first")
         fault.await_hit()
-        world.happens(~pod.is_reserved, deadline=world.patience)  # with an entry, the claim controller would clear it
+        world.nodes.cordon(pool.node)
+        world.settle()
+        world.happens(~pod.is_reserved, deadline=world.patience)
         dra.delete(pod, keep_claims=True)
+    world.nodes.cordon(pool.node, False)
     world.eventually(dra.submit(name="second").is_served)
