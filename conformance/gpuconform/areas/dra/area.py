@@ -1,6 +1,6 @@
 """The area's description."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from gpuconform.areas.common.starter import SCHEDULER_PROCESS
 from gpuconform.areas.dra import invariants, showing
@@ -32,6 +32,10 @@ _DRIVER_PROCESS = """\
 # role = "dra-driver"
 # command = ["bin/<name>-driver"]
 """
+_GATES_HINT = """\
+# The features partitions, consumable-capacity and device-taints need feature gates. If your scheduler does too, give
+# it the argument "--feature-gates={feature-gates}".
+"""
 
 
 class DraArea(Area):
@@ -45,7 +49,7 @@ class DraArea(Area):
     invariants = invariants_in(invariants)
     fixtures = (Dra, Driver)
     planners = (DraPlanner,)
-    starter_processes = (SCHEDULER_PROCESS, _DRIVER_PROCESS)
+    starter_processes = (SCHEDULER_PROCESS, _GATES_HINT, _DRIVER_PROCESS)
     device_kinds = (CLAIM.key, SLICE.key)
     laneless_kinds = (SLICE.key, CLASS.key, TEMPLATE.key)
 
@@ -72,6 +76,13 @@ class DraArea(Area):
             controllers=controllers if target.has_role("scheduler") else (),
             owns=[is_for_a_node_of],
         )
+
+    def notices(self, target: Target, fixtures: Collection[str]) -> Iterator[str]:
+        schedulers = [each for each in target.deployment.process if each.role == "scheduler"]
+        given = " ".join(word for each in schedulers for word in (*each.command, *each.env.values()))
+        lacking = [gate for gate in self.needs(target).feature_gates if gate not in given]
+        if schedulers and lacking and "{feature-gates}" not in given and Dra.fixture_name in fixtures:
+            yield f"The control plane gets {', '.join(lacking)}. If your scheduler needs them, pass {{feature-gates}}."
 
     def facts(self, obj: Obj) -> dict[str, str]:
         return showing.facts(obj)

@@ -38,7 +38,7 @@ def _results(view: View, uid: str) -> list[Obj]:
 
 def _standing(view: View, uid: str, name: str, holds: object) -> Seen:
     claims = _claims(view, uid)
-    has = [f"claim {name_of(claim)} has {device_names(claim)}" for claim in claims]
+    has = [f"claim {name_of(each)} has {device_names(each)}" for each in claims if allocation_of(each) or not holds]
     return seen(holds, ", and ".join([f"pod {name} {whereabouts(view, view.latest(uid))}", *has]), name, *claims)
 
 

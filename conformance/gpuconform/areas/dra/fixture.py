@@ -21,6 +21,10 @@ from gpuconform_fixtures.history import Entry
 from gpuconform_fixtures.objects import PROBE_LABEL, is_probe, merge_patch, name_of, uid_of
 
 _ADMIN_LABEL = "resource.kubernetes.io/admin-access"
+_SERVES_NO_CLAIM = (
+    "Before the first scenario, the scheduler did not bind a pod with one claim for a free device. That may be the one "
+    "cause of whatever did not pass of DRA: is DRA switched on in it? Probes have no claims in this run."
+)
 
 
 class Dra(Fixture):
@@ -40,6 +44,8 @@ class Dra(Fixture):
         world.before_probes.append(self._unsettled.clear)
         self._probes = world.fixture(SchedulerProbes)
         self._probes.prepare_with(Dra, self._prepare_probe)
+        if world.state.header["requirement"] and self.fixture_name not in world.harness.gpu_pace:
+            world.stage.cluster.notes.append(_SERVES_NO_CLAIM)
         world.stage.record(*KINDS)
         world.stage.spelt_out |= {SLICE, CLASS}
         self._allocated: set[str] = set()

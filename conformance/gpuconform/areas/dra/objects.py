@@ -115,7 +115,7 @@ class Consumer:
         return checks.begun(*self._who)
 
     def has_devices(self, devices: Sequence[Device], *, count: int = 0, request: str = "") -> Condition:
-        """It has these, or `count` of them, and no other. With `request`, all its results name that."""
+        """It has each `Device` of a list, or `count` of them, and no other. With `request`, all are for that."""
         names = [each.name for each in devices]
         what = (f"{count} of " if count else "") + listed(names) + (f" for {request}" if request else "")
         return checks.got(*self._who, names, count or len(names), request, what)

@@ -238,7 +238,7 @@ class Driver(Fixture):
         try:
             given, problem = self._table.cards_in(self.node.inject(ids), self.node.cards), ""
         except Unresolved as error:
-            given, problem = [], str(error)
+            given, problem = [], f"{error} (the kit reads {{cdi-dir}}, /var/run/cdi and /etc/cdi)"
         problem = problem if ids else "the answer has no CDI id"
         text = f"for claim {name}, {problem}" if problem else f"a container of claim {name} gets the cards {given}"
         self.node.note("dra-cdi", uid=uid, ids=ids, cards=given, problem=problem, text=text)

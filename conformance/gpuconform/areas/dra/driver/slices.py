@@ -123,4 +123,5 @@ def is_registered(view: View, node: str, driver: str, after: int) -> Seen:
         return seen(True, "it is", node)
     causes = [f"a driver has registered as {name!r}, which is not the name in the slices" for name in sorted(names)]
     causes += [each["text"] for each in reversed(notes_on(view, "dra-not-registered", node)) if each["seq"] > after]
-    return seen(False, next(iter(causes), "no new socket has appeared in plugins_registry"), node)
+    no_socket = "no new socket has appeared in plugins_registry, under {kubelet-dir} or /var/lib/kubelet"
+    return seen(False, next(iter(causes), no_socket), node)
