@@ -9,7 +9,7 @@ from gpuconform.areas.dra import conditions as checks
 from gpuconform.areas.dra.kinds import CLAIM, CLASS, FINALIZER, KINDS, SLICE, TEMPLATE, VERSION
 from gpuconform.areas.dra.objects import Consumer, Pool, slice_spec
 from gpuconform.areas.dra.reading import allocation_of, existing_claims, is_protected, may_start
-from gpuconform.areas.dra.shapes import DRIVER, Device, Request, Wish, claim_spec, class_spec, gpus
+from gpuconform.areas.dra.shapes import DRIVER, Device, Request, Wish, allocation_on, claim_spec, class_spec, gpus
 from gpuconform.areas.dra.table import DraSection
 from gpuconform.areas.gang.public import Gangs
 from gpuconform.engine.fixture import Fixture
@@ -149,10 +149,8 @@ class Dra(Fixture):
         claim = self.world.stage.create(
             merge_patch(self.new_claim(name="planted"), {"metadata": {"finalizers": [FINALIZER]}})
         )
-        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
         result = {"request": "r1", "driver": DRIVER, "pool": node, "device": device.name}
-        allocation = {"devices": {"results": [result]}, "nodeSelector": {"nodeSelectorTerms": [term]}}
-        return self.world.stage.patch(claim, {"status": {"allocation": allocation}}, "status")
+        return self.world.stage.patch(claim, {"status": {"allocation": allocation_on(node, [result])}}, "status")
 
     def hold(self, *claims: int | Request | Obj, name: str = "holder", on: Pool | None = None) -> Consumer:
         """Preparation: submits a pod, and returns when it runs and the scheduler has seen that."""

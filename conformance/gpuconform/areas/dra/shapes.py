@@ -134,3 +134,9 @@ def claim_spec(wishes: Sequence[Wish], class_name: Callable[[str], str], match: 
 def class_spec(type_: str) -> Obj:
     chosen = [selectors.of_driver(DRIVER), selectors.equals(DRIVER, "type", type_)]
     return {"selectors": chosen, "config": [_CONFIG]}
+
+
+def allocation_on(node: str, results: Sequence[Obj]) -> Obj:
+    """The `status.allocation` that a scheduler writes for devices of one node."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    return {"devices": {"results": list(results)}, "nodeSelector": {"nodeSelectorTerms": [term]}}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpuconform.areas.dra.driver.slices import DeviceId
 from gpuconform.areas.dra.kinds import CLAIM, FINALIZER
+from gpuconform.areas.dra.shapes import allocation_on
 from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform_clusters.api import ignoring
 from gpuconform_clusters.kinds import Obj
@@ -41,9 +42,8 @@ def create(world: World, name: str, devices: Mapping[str, DeviceId]) -> NodeClai
 
 
 def allocate(world: World, claim: NodeClaim, node: str) -> None:
-    selector = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
     status = {
-        "allocation": {"devices": {"results": claim.results}, "nodeSelector": selector},
+        "allocation": allocation_on(node, claim.results),
         "reservedFor": [{"resource": "pods", "name": name_of(claim.pod), "uid": uid_of(claim.pod)}],
     }
     world.stage.patch(claim.obj, {"metadata": {"finalizers": [FINALIZER]}})
