@@ -28,6 +28,8 @@ class Settings:
     runtime_config: Mapping[str, bool] = field(default_factory=dict)
     start_timeout: float = 120
     install_timeout: float = 300
+    is_under_load: bool = False
+    """The API server must not be what limits a benchmark, so it may take every core and more memory."""
 
 
 def switches(flag: str, values: Mapping[str, bool]) -> list[str]:

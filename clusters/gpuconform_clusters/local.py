@@ -27,15 +27,17 @@ _ETCD_FLAGS = (
     "--initial-advertise-peer-urls=unix://peer:0",
     "--initial-cluster=default=unix://peer:0",
     "--enable-grpc-gateway=false",
-    "--heartbeat-interval=30",
-    "--election-timeout=150",
+    "--heartbeat-interval=100",
+    "--election-timeout=500",
     "--backend-batch-interval=2s",
+    "--snapshot-count=2000",  # by default it keeps the last 100,000 writes in memory
     "--unsafe-no-fsync",
     "--logger=zap",
     "--log-level=error",
 )
-_ETCD_ENVIRONMENT = {"GOGC": "400", "GOMAXPROCS": "1"}  # with its rare commits, a quarter less CPU for each request
-_API_SERVER_ENVIRONMENT = {"GOGC": "400", "GOMEMLIMIT": "2GiB"}  # a quarter less CPU for its start
+_ETCD_ENVIRONMENT = {"GOGC": "200", "GOMAXPROCS": "1"}  # with its rare commits, a quarter less CPU for each request
+_ONE_OF_MANY = {"GOMAXPROCS": "1"}  # on one thread, an API server needs no larger heap to spend as little CPU
+_UNDER_LOAD = {"GOGC": "400", "GOMEMLIMIT": "2GiB"}
 _API_SERVER_FLAGS = (
     "--etcd-servers=unix://client:0",
     "--bind-address=127.0.0.1",
@@ -130,15 +132,16 @@ class LocalCluster(Cluster):
             f"--secure-port={port}",
             f"--tls-cert-file={tls.cert}",
             f"--tls-private-key-file={tls.key}",
-            *switches("--feature-gates", self._feature_gates(Path(etcd))),
+            *switches("--feature-gates", self._feature_gates(Path(etcd), Path(api_server))),
             *switches("--runtime-config", self.settings.runtime_config),
         ]
         nowhere = f"http://127.0.0.1:{self.workspace.free_port()}"
-        self._run(command, "kube-apiserver", {**_API_SERVER_ENVIRONMENT, "HTTPS_PROXY": nowhere, "HTTP_PROXY": nowhere})
+        runtime = _UNDER_LOAD if self.settings.is_under_load else _ONE_OF_MANY
+        self._run(command, "kube-apiserver", {**runtime, "HTTPS_PROXY": nowhere, "HTTP_PROXY": nowhere})
         self.api = Api(self.kubeconfig, private=self.workspace.folder)
         self._wait_until_ready([etcd, api_server])
 
-    def _feature_gates(self, etcd: Path) -> Mapping[str, bool]:
+    def _feature_gates(self, etcd: Path, api_server: Path) -> Mapping[str, bool]:
         """With an old etcd, a streaming list would break midway. With the gate off, it is refused as clients expect."""
         gates = self.settings.feature_gates
         if streams_lists(etcd):
@@ -148,7 +151,9 @@ class LocalCluster(Cluster):
                 f"The feature gate WatchList needs etcd 3.4.31, 3.5.13 or later, and {etcd} is {version_of(etcd)}. "
                 "Put a newer one on PATH, or run with --cluster kind."
             )
-        return {**gates, "WatchList": False}
+        # This one would wait in vain for such an etcd each minute, for a figure that only priority and fairness reads.
+        sizes = {"SizeBasedListCostEstimate": False} if version_of(api_server).startswith("1.34.") else {}
+        return {**sizes, **gates, "WatchList": False}
 
     def _wait_until_ready(self, programs: list[str]) -> None:
         deadline = time.monotonic() + self.settings.start_timeout

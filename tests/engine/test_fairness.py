@@ -37,6 +37,23 @@ def as_scenario(function):
     return Scenario(requirements()["GANG-01"], function)
 
 
+def test_the_group_of_a_probe_calls_for_no_further_settle_but_a_pod_does(runner_of):
+    settles = []
+
+    def scenario(world, gangs):
+        gangs.add_room([1])
+        for submits_late in (False, True):
+            with world.never(gangs.submit(size=2).has_admitted_member):
+                world.settle()
+                if submits_late:
+                    gangs.singles(1, gpus=0)
+            settles.append(len(world.state.notes("settled")))
+
+    with runner_of() as runner:
+        runner.run_once(as_scenario(scenario))
+    assert settles == [1, 3]
+
+
 def test_a_slow_scheduler_passes_with_the_usual_timing(runner_of):
     with runner_of(SLOW) as runner:
         tried = attempt(runner, first_scenario("GANG-02"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import os
 import resource
 from collections.abc import Callable, Iterator
@@ -84,7 +85,7 @@ def _rows(
 ) -> Iterator[Row | LeftOut]:
     from gpuconform.bench.rows import Rows
 
-    rows = Rows(options, bench)
+    rows = Rows(dataclasses.replace(options, is_benchmark=True), bench)
     yield rows.limit()
     for workload in workloads:
         for name, target in targets.items():

@@ -89,6 +89,7 @@ class Options:
     workers: int | None = None
     """As `-n` gave it."""
     scenarios: tuple[str, ...] = ()
+    is_benchmark: bool = False
 
     @staticmethod
     def declare_target(parser: argparse.ArgumentParser) -> None:
@@ -157,9 +158,10 @@ class Options:
     def target_word(self) -> str:
         return f"./{self.target}" if self.target.startswith("-") else self.target
 
-    def heading(self, name: str, workers: int) -> str:
+    def heading(self, name: str, workers: int, *, may_grow: bool = False) -> str:
         source = "" if self.target == name else f" ({self.target})"
         cluster = "cluster of `up`" if self.attach else f"{self.cluster} cluster"
         wait = " Setting it up takes a minute or more." * (self.cluster == "kind" and not self.attach)
         part = f" This is shard {self.shard}." * bool(self.shard)
-        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s).{part}{wait}"
+        more = ", and more while the cores are idle" * may_grow
+        return f"Testing {name}{source} on the {cluster}, with {workers} worker(s){more}.{part}{wait}"

@@ -64,7 +64,7 @@ def make_cluster(options: Options, target: Target, needs: ClusterNeeds, workspac
     section, timing = target.file.cluster, target.timing
     gates = {**needs.feature_gates, **section.feature_gates}
     versions = {**needs.runtime_config, **section.runtime_config}
-    settings = Settings(section.kubernetes, gates, versions, timing.kit, timing.install)
+    settings = Settings(section.kubernetes, gates, versions, timing.kit, timing.install, options.is_benchmark)
     if options.cluster == "existing":
         return ExistingCluster(workspace, settings, options.context or "")
     up = shlex.join(["gpuconform", "up", options.target_word, *options.flags("cluster", "nvml")])

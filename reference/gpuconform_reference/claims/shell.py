@@ -1,6 +1,6 @@
 """The shell around `plan`: it wakes on a change or when a grace runs out, reads, and writes.
 
-The informers only say whether there is anything to do. If there is, it is planned again from a fresh read, so neither
+The informers say whether there is anything to decide. If there is, it is planned again from a fresh read, so neither
 a lagging watch nor a write whose reply was lost can make the controller give a unit away twice.
 """
 
@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from gpuconform_reference.claims import reading, volumes, writing
+from gpuconform_reference.claims import reading, volumes, writes, writing
 from gpuconform_reference.claims.draft import Draft, Timers
 from gpuconform_reference.claims.model import Graces
 from gpuconform_reference.claims.names import Names
@@ -48,19 +48,19 @@ class Controller:
 
     def _one_pass(self) -> float:
         """Returns how long the controller may sleep if nothing changes."""
-        cached = {plural: list(informer.objects().values()) for plural, informer in self._informers.items()}
-        if not (cached["gpuclaims"] or cached["gpuclasses"] or cached["virtualmachineinstances"]):
+        known = {plural: list(informer.objects().values()) for plural, informer in self._informers.items()}
+        if not (known["gpuclaims"] or known["gpuclasses"] or known["virtualmachineinstances"]):
             return IDLE_RECHECK
-        draft = self._plan(cached)
-        if draft.writes:
+        draft = self._plan(known)
+        if not all(map(writes.is_harmless_if_stale, draft.writes)):
             try:
-                fresh = self._read()
+                known = self._read()
             except ApiError as error:
                 log.warning("reading failed: %s", error)
                 return RETRY_PAUSE
-            draft = self._plan(fresh)
-            if writing.Writer(self._client, self._names, fresh).apply(draft.writes):
-                return RETRY_PAUSE
+            draft = self._plan(known)
+        if writing.Writer(self._client, self._names, known).apply(draft.writes):
+            return RETRY_PAUSE
         return IDLE_RECHECK if draft.wake_at is None else draft.wake_at - time.time()
 
     def _plan(self, objects: Mapping[str, Sequence[Obj]]) -> Draft:

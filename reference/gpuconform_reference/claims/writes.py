@@ -42,3 +42,8 @@ Write = SetStatus | SetFinalizer | CreateClaim | Release | Delete | SetClassStat
 def ends_pass_if_it_fails(write: Write) -> bool:
     """Every later decision assumes that these landed. Nothing depends on the others."""
     return isinstance(write, SetStatus | SetFinalizer)
+
+
+def is_harmless_if_stale(write: Write) -> bool:
+    """It gives nothing away, and the pass after the news puts it right."""
+    return isinstance(write, SetClassStatus) or (isinstance(write, SetFinalizer) and write.present)

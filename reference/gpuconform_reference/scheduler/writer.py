@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 class Writer:
     def __init__(self, client: Client, scheduler_name: str) -> None:
         self._client, self._name = client, scheduler_name
+        self._groups_lack_status = False
 
     def send(self, write: Write) -> None:
         match write:
@@ -97,9 +98,14 @@ class Writer:
 
     def _patch(self, patch: Patch) -> None:
         """Volcano's PodGroup has a status subresource in some releases. The bundled dialect's has none."""
+        is_group, whole = "/podgroups/" in patch.path, patch.path.removesuffix("/status")
+        if is_group and self._groups_lack_status:
+            self._client.patch(whole, patch.body, patch.kind)
+            return
         try:
             self._client.patch(patch.path, patch.body, patch.kind)
         except ApiError as error:
-            if error.status != 404 or "/podgroups/" not in patch.path:
+            if error.status != 404 or not is_group:
                 raise
-            self._client.patch(patch.path.removesuffix("/status"), patch.body, patch.kind)
+            self._client.patch(whole, patch.body, patch.kind)
+            self._groups_lack_status = True

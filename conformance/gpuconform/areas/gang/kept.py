@@ -32,8 +32,8 @@ class KeptObjects:
             stage.before_teardown.callback(stage.api.delete, created)
         if "status" in obj.keys() - created.keys() and not stage.cluster.has_controllers:
             with ignoring(404):  # its CRD has no status at all. Elsewhere, the vendor's controller writes it
-                stage.patch(obj, {"status": obj["status"]}, "status")
-        if template.ready:
+                created = stage.patch(obj, {"status": obj["status"]}, "status")
+        if template.ready and not has_fields(created, template.ready):
             self._await_ready(template, name, namespace)
 
     def _await_ready(self, template: KeptTemplate, name: str, namespace: str) -> None:

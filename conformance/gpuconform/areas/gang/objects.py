@@ -14,7 +14,7 @@ from gpuconform.areas.gang.shape import Shape
 from gpuconform.areas.gang.spellings import Roles, Subgroups, Topology
 from gpuconform.engine.world import World
 from gpuconform_clusters.kinds import Obj
-from gpuconform_fixtures.objects import labels_of, merge_patch, namespace_of, one_of, requests_of
+from gpuconform_fixtures.objects import PROBE_LABEL, is_probe, labels_of, merge_patch, namespace_of, one_of, requests_of
 
 _Layer = tuple[Roles | Subgroups | Topology, Obj]
 """A spelling that a gang uses, and the further values that its templates have."""
@@ -72,6 +72,8 @@ class GangObjects:
 
     def create_group(self, name: str, shape: Shape, pod: Obj) -> Obj | None:
         group = self.group_object(name, shape, pod)
+        if group and is_probe(pod):  # or it would count as a write of the scenario, and call for another settle
+            group = merge_patch(group, {"metadata": {"labels": {PROBE_LABEL: "true"}}})
         return group and self.world.stage.create(group)
 
     def delete_companion(self, namespace: str, name: str) -> None:
