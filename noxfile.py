@@ -17,11 +17,13 @@ def install(session: nox.Session, *extras: str) -> None:
     if not any(map(shutil.which, ("cc", "gcc", "clang"))):
         extras = (*extras, "ziglang")
     session.install("-e", f".[{','.join(extras)}]" if extras else ".")
+    # As pip does for what is not editable. Under PYTHONDONTWRITEBYTECODE, each worker would compile the kit anew.
+    session.run_install("python", "-m", "compileall", "-q", "conformance", "fixtures", "clusters", "reference")
 
 
 def run_pytest(session: nox.Session, *arguments: str) -> None:
     """With up to four workers, more than there are cores, since most tests wait for a cluster."""
-    code = "from gpuconform.engine.workers import default_workers; print(default_workers(20))"
+    code = "from gpuconform.engine.workers import first_workers; print(first_workers(4, per_core=3))"
     if workers := session.run("python", "-c", code, silent=True):
         session.run("pytest", *arguments, "-n", workers.strip(), "--dist=worksteal", "--durations=20", *session.posargs)
 
@@ -52,6 +54,13 @@ def soak(session: nox.Session) -> None:
     """Repeat the suite with other seeds and orders, half of the runs under load, and compare the verdicts."""
     install(session)
     session.run("python", "tests/soak.py", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time the suite against the creation of an empty kind cluster. It needs kind."""
+    install(session)
+    session.run("python", "tests/speed.py", *session.posargs)
 
 
 @nox.session

@@ -12,7 +12,7 @@ from gpuconform.config.options import Options
 from gpuconform.config.requirements import CORE
 from gpuconform.config.target import Target
 from gpuconform.engine.registry import requirements
-from gpuconform.engine.workers import default_workers
+from gpuconform.engine.workers import first_workers
 from gpuconform.judge.results import Result, ScenarioResult
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.earlier import not_passed
@@ -101,7 +101,7 @@ class Detection:
         options = dataclasses.replace(self._options, only=",".join(ids), rounds=rounds)
         if options.workers is None and not options.has_one_worker:
             scenarios = rounds * sum(len(self._latest.get(id_, ())) for id_ in ids)
-            options = dataclasses.replace(options, workers=default_workers(scenarios, for_each_worker=1))
+            options = dataclasses.replace(options, workers=first_workers(scenarios, per_core=3))
         self._try(options, why)
 
     def _try(self, options: Options, why: str) -> None:

@@ -4,10 +4,17 @@ import argparse
 import contextlib
 import math
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
+from gpuconform_clusters.children import WORKER_BYTES
+
 _MEMORY_EACH = 800 << 20
-_MOST = 16
+_MOST_AT_FIRST = 16
+_MOST_PER_CORE = 8
+_MOST = 32
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def declare_workers(parser: argparse.ArgumentParser) -> None:
@@ -16,21 +23,32 @@ def declare_workers(parser: argparse.ArgumentParser) -> None:
             raise argparse.ArgumentTypeError(f"{text!r} is not a number of workers from 0 to 256, or auto")
         return None if text == "auto" else int(text)
 
-    parser.add_argument("-n", dest="workers", type=count, help="workers (default: by the cores and the memory)")
+    parser.add_argument("-n", dest="workers", type=count, help="workers (default: by the load and the memory)")
 
 
-def default_workers(requirements: int, *, for_each_worker: int = 5, per_core: int = 3) -> int:
-    """Several for each core, because a scenario mostly waits. A worker's start takes some requirements to repay."""
-    wanted = math.ceil(requirements / for_each_worker)
-    return max(1, min(wanted, per_core * _cores(), _free_memory() // _MEMORY_EACH, _MOST))
+def first_workers(wanted: float, *, per_core: int = 2) -> int:
+    """Two for each core keep it busy if the implementation is quick. `wanted` is how many would repay their start."""
+    return max(1, min(math.ceil(wanted), per_core * cores(), _free_memory() // _MEMORY_EACH, _MOST_AT_FIRST))
 
 
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError):  # a container's quota, which is `max` if there is none
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores, math.ceil(quota / period))
-    return cores
+def most_workers() -> int:
+    """What the machine has room for, however little they have to do. Ask before any is started."""
+    on_disk = 0
+    with contextlib.suppress(OSError):
+        on_disk = shutil.disk_usage(tempfile.gettempdir()).free // (2 * WORKER_BYTES)
+    return min(_MOST_PER_CORE * cores(), _free_memory() // _MEMORY_EACH, on_disk, _MOST)
+
+
+def cores() -> int:
+    return math.ceil(min(len(os.sched_getaffinity(0)), cpu_quota()))
+
+
+def cpu_quota() -> float:
+    """A container's, in cores."""
+    with contextlib.suppress(OSError, ValueError):  # it is `max` if there is none
+        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
+        return quota / period
+    return math.inf
 
 
 def _free_memory() -> int:
@@ -38,5 +56,5 @@ def _free_memory() -> int:
 
     free: int = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):
-        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return min(free, int((CGROUP / "memory.max").read_text()))
     return free

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import io
-import math
 import os
 import shlex
 import sys
@@ -20,8 +19,9 @@ from gpuconform.config.target import Target
 from gpuconform.engine import clusters
 from gpuconform.engine.registry import installed_areas, requirements
 from gpuconform.engine.scenario import catalogue
-from gpuconform.engine.workers import default_workers
+from gpuconform.engine.workers import first_workers, most_workers
 from gpuconform.pytest_plugin.reporter import COMMAND
+from gpuconform.pytest_plugin.team import Team
 from gpuconform.report.folder import check_folder
 from gpuconform.report.model import Report
 from gpuconform.report.terminal import Terminal
@@ -39,6 +39,7 @@ class _Caller:
     options: Options
     target: Target
     terminal: Terminal
+    most_workers: int
     report: Report | None = None
     bad_input: BadInput | None = None
 
@@ -46,14 +47,14 @@ class _Caller:
 def run_suite(options: Options, target: Target, terminal: Terminal) -> Report:
     """Raises BadInput or StartError if it does not come to a report."""
     own = scenario_files(options.scenarios)
-    claimed = sum(not target.why_unsupported(requirements()[id_]) for id_ in _built_in(options))
-    claimed = math.ceil(claimed / Shard.parse(options.shard).of)
-    workers = options.workers
-    if workers is None:
-        workers = 1 if options.has_one_worker else default_workers(max(claimed, bool(own)) * options.rounds)
+    worthwhile = _worthwhile_workers(options, target, has_own=bool(own))
+    workers = most = options.workers
+    if workers is None or most is None:
+        workers = 1 if options.has_one_worker else first_workers(worthwhile)
+        most = most_workers() if workers > 1 else 1
     clusters.check_options(options, workers)
     check_folder(options.out)
-    caller = _Caller(options, target, terminal)
+    caller = _Caller(options, target, terminal, most)
     try:
         output = _pytest(caller, own, workers)
     finally:
@@ -62,6 +63,13 @@ def run_suite(options: Options, target: Target, terminal: Terminal) -> Report:
         return caller.report
     interrupts.check()
     raise caller.bad_input or (BadInput if own else StartError)(f"the scenarios cannot be loaded:\n{output.strip()}")
+
+
+def _worthwhile_workers(options: Options, target: Target, *, has_own: bool) -> float:
+    """A worker's start takes some requirements to repay, or more of their cases."""
+    claimed = {id_ for id_ in _built_in(options) if not target.why_unsupported(requirements()[id_])}
+    scenarios = sum(each.requirement.id in claimed for each in catalogue())
+    return max(len(claimed) / 5, scenarios / 10, has_own / 5) * options.rounds / Shard.parse(options.shard).of
 
 
 def _built_in(options: Options) -> list[str]:
@@ -94,7 +102,7 @@ def _pytest(caller: _Caller, own: list[Path], workers: int) -> str:
     options, python = caller.options, shlex.join([sys.executable, "-P"])  # which imports nothing of the working folder
     command = [
         *map(str, (*_paths(options), *own)),
-        *(("-p", "xdist.plugin", f"--tx={workers}*popen//python={python}", "--dist=worksteal") if workers > 1 else ()),
+        *(("-p", "xdist.plugin", f"--tx={workers}*popen//python={python}", "--dist=load") if workers > 1 else ()),
         *(f"-pno:{name}" for name in _OFF),
         *_conftest_flags(options),
         *("-c", os.devnull, f"--rootdir={Path.cwd()}", "--assert=plain", "--capture=no", "-q"),
@@ -111,5 +119,5 @@ def _pytest(caller: _Caller, own: list[Path], workers: int) -> str:
         command += ["-p", "gpuconform.pytest_plugin.hooks", f"--target={options.target}", *options.flags_for_pytest()]
         output = stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         with contextlib.suppress(KeyboardInterrupt):
-            pytest.main(command, plugins=[caller])
+            pytest.main(command, plugins=[caller, *[Team(caller.target, caller.most_workers)] * (workers > 1)])
     return output.getvalue()

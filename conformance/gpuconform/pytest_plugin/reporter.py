@@ -146,7 +146,8 @@ class Reporter:
 
     def _announce(self) -> None:
         options, workers = self._options, max(len(self._workers), 1)
-        lines = [options.heading(self._target.file.name, workers)]
+        may_grow = self._caller is not None and self._caller.most_workers > workers
+        lines = [options.heading(self._target.file.name, workers, may_grow=may_grow)]
         lines += forecast(self._scenarios.values(), self._target, options, workers)
         if self._caller:
             self._caller.terminal.say("\n".join(lines))

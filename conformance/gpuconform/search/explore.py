@@ -46,8 +46,7 @@ class Explorer:
         self._reducer = Reducer(session, max(_SHRINK_SECONDS, seconds / 5))
 
     def run(self) -> int:
-        """Its scenarios are long and busy, so with more workers fewer of them end in time."""
-        return self._session.run(self._planners, self._explore, most=16, per_core=2)
+        return self._session.run(self._planners, self._explore, most=16)
 
     def _why_unsupported(self, planner: type[Planner]) -> str | None:
         return self._session.target.why_unsupported(requirements()[self._homes[planner]])

@@ -11,10 +11,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import cast
+from typing import Any, cast
 
 from gpuconform.config.options import Options
 from gpuconform.config.target import Target
+from gpuconform.engine.load import Load
 from gpuconform.engine.plans import Planner
 from gpuconform.engine.runner import ScenarioRunner, started_cluster
 from gpuconform.judge.results import Attempt
@@ -30,9 +31,14 @@ _LOCAL_SECONDS_TO_LEAVE = 10
 class Pool(contextlib.ExitStack):
     """Start it before the process has threads, and close it. A worker that cannot start raises StartError."""
 
-    def __init__(self, options: Options, target: Target, planners: Iterable[type[Planner]], size: int) -> None:
+    def __init__(
+        self, options: Options, target: Target, planners: Iterable[type[Planner]], size: int, most: int
+    ) -> None:
+        """It has `size` workers at first, and up to `most` while the cores are idle."""
         super().__init__()
-        self.size = size
+        self._size, self._most = size, most
+        self._load = Load()
+        self._asleep: list[Connection] = []
         self.kubernetes = ""
         self.notes: list[str] = []
         self.unclaimed: list[tuple[Job, list[Attempt]]] = []
@@ -49,13 +55,22 @@ class Pool(contextlib.ExitStack):
     def start(self) -> None:
         context = multiprocessing.get_context("fork")
         self.callback(self._stop_workers)
-        for number in range(self.size):
+        for number in range(self._most):  # all now, since a process that has threads cannot fork
             ours, theirs = context.Pipe()
-            name = f"gw{number}" if self.size > 1 else "main"
+            name = f"gw{number}" if self._most > 1 else "main"
             process = context.Process(target=_work, args=(theirs, name, *self._arguments), name=name)
             process.start()
             theirs.close()
-            self._processes[ours], self._busy[ours] = process, None
+            self._processes[ours] = process
+            self._asleep.append(ours)
+        self._wake(self._size)
+
+    def _wake(self, count: int) -> None:
+        for worker in self._asleep[:count]:
+            self._asleep.remove(worker)
+            self._busy[worker] = None
+            with contextlib.suppress(OSError):
+                worker.send(None)
 
     def wait_until_ready(self) -> None:
         while not self._idle:
@@ -93,6 +108,9 @@ class Pool(contextlib.ExitStack):
             interrupts.check()
             if gives_up():
                 return
+            further = self._load.further_workers(len(self._idle) + len(self._busy))
+            if not self._idle and all(self._busy.values()):  # each has started, and has a job
+                self._wake(further)
             if ready := multiprocessing.connection.wait(list(self._busy), 1):
                 break
         else:
@@ -133,16 +151,22 @@ def _work(parent: Connection, name: str, options: Options, target: Target, fixtu
     with contextlib.suppress(KeyboardInterrupt), interrupts.caught():
         interrupts.enter(interrupts.WORKING)
         try:
+            _next_message(parent)
             with (
                 started_cluster(options, target, name) as cluster,
                 ScenarioRunner(options, target, cluster, fixtures) as runner,
             ):
                 parent.send((cluster.kubernetes, list(map(SECRETS.blank, cluster.notes))))
                 while True:
-                    interrupts.check()
-                    if parent.poll(0.5):
-                        parent.send(run_job(runner, parent.recv()))
+                    parent.send(run_job(runner, _next_message(parent)))
         except StartError as error:
             parent.send(StartError(str(error)))
         except Exception as error:
             parent.send(StartError(SECRETS.blank(f"The kit itself failed: {type(error).__name__}: {error}")))
+
+
+def _next_message(parent: Connection) -> Any:
+    while True:
+        interrupts.check()
+        if parent.poll(0.5):
+            return parent.recv()

@@ -14,7 +14,7 @@ from gpuconform.engine.plans import Plan, Planner
 from gpuconform.engine.registry import requirements
 from gpuconform.engine.runner import need_programs
 from gpuconform.engine.targets import target_of
-from gpuconform.engine.workers import default_workers
+from gpuconform.engine.workers import first_workers, most_workers
 from gpuconform.judge.results import Attempt, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Finding, Verdict
 from gpuconform.report.build import ReportBuilder
@@ -41,19 +41,20 @@ class Session:
         self.builder = ReportBuilder(command, options, self.target)
         clusters.check_options(options, options.workers or 1)
 
-    def run(
-        self, planners: Collection[type[Planner]], work: Callable[[Pool], None], *, most: int, per_core: int = 3
-    ) -> int:
+    def run(self, planners: Collection[type[Planner]], work: Callable[[Pool], None], *, most: int) -> int:
         """Starts the workers, calls `work`, and writes the report however that ends. Returns the exit status."""
         options = self.options
         self.builder.begin()
-        usual = 1 if options.has_one_worker else default_workers(most, for_each_worker=1, per_core=per_core)
-        size = max(usual if options.workers is None else options.workers, 1)
-        pool = Pool(options, self.target, planners, size if planners else 0)
+        if options.workers is None and not options.has_one_worker:
+            size = first_workers(most)
+            most = max(min(most, most_workers()), size)
+        else:
+            size = most = options.workers or 1
+        pool = Pool(options, self.target, planners, size, most if planners else 0)
         try:
             interrupts.enter(interrupts.WORKING)
             if planners:
-                self.terminal.say(options.heading(self.target.file.name, size))
+                self.terminal.say(options.heading(self.target.file.name, size, may_grow=most > size))
                 need_programs(options, self.target)
                 clusters.fetch_binaries(options, self.target)
             pool.start()
