@@ -167,5 +167,5 @@ def overlap(view: View) -> Seen:
     held, published = holders(view), ever_published(view)
     for device in (each for each in held if each in published):
         if over := overdrawn(device, held, published):
-            return seen(True, f"{listed(each.name for each in over)} are allocated together")
+            return seen(True, f"{listed(each.device for each in over)} are allocated together")
     return seen(False, "no allocated partitions overlap")

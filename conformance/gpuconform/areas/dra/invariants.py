@@ -136,7 +136,7 @@ def no_counter_is_exceeded(view: View, claim: Obj, published: Versions) -> Seen 
     for device in (each for each in map(DeviceId.of, _taken(claim)) if each in published):
         if others := [each for each in overdrawn(device, held, published) if each != device]:
             rivals = [other for each in others for other, _ in held[each]]
-            text = f"claim {name_of(claim)} was given {device}, which overlaps the allocated {others[0].name}"
+            text = f"claim {name_of(claim)} was given {device}, which overlaps the allocated {others[0].device}"
             return seen(True, text, claim, *rivals)
     return None
 

@@ -14,14 +14,14 @@ from gpuconform_fixtures.state import State
 class DeviceId(NamedTuple):
     driver: str
     pool: str
-    name: str
+    device: str
 
     @classmethod
     def of(cls, result: Obj) -> "DeviceId":
         return cls(result["driver"], result["pool"], result["device"])
 
     def __str__(self) -> str:
-        return f"{self.name} of {self.pool}"
+        return f"{self.device} of {self.pool}"
 
 
 class Published(NamedTuple):
@@ -70,13 +70,21 @@ def ever_published(state: State) -> dict[DeviceId, list[Published]]:
 
 def published_on(state: State, node: str) -> list[Published]:
     """Now, and in the highest generation of each pool."""
-    slices = [each for each in state.all(SLICE) if each["spec"].get("nodeName") == node]
+    pools = current_pools(each for each in state.all(SLICE) if each["spec"].get("nodeName") == node)
+    return list(devices_in(each for slices in pools.values() for each in slices))
 
-    def is_current(spec: Obj) -> bool:
-        pools = (each["spec"]["pool"] for each in slices if each["spec"]["driver"] == spec["driver"])
-        return all(p["generation"] <= spec["pool"]["generation"] for p in pools if p["name"] == spec["pool"]["name"])
 
-    return list(devices_in(each for each in slices if is_current(each["spec"])))
+def current_pools(slices: Iterable[Obj]) -> dict[tuple[str, str], list[Obj]]:
+    """By driver and name, the slices of each pool's highest generation."""
+    pools = collections.defaultdict(list)
+    for each in slices:
+        pools[each["spec"]["driver"], each["spec"]["pool"]["name"]].append(each)
+    highest = {key: max(map(_generation, pool)) for key, pool in pools.items()}
+    return {key: [each for each in pool if _generation(each) == highest[key]] for key, pool in pools.items()}
+
+
+def _generation(obj: Obj) -> int:
+    return int(obj["spec"]["pool"].get("generation", 0))
 
 
 def class_named(state: State, name: str) -> Obj | None:

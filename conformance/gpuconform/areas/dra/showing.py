@@ -65,4 +65,4 @@ def device_lanes(view: View, node: Obj) -> Iterator[LaneState]:
             used = sum((consumed(result, "memory") or Fraction() for _, result in held[each.id]), Fraction())
             style = fullness(float(used), float(quantity(memory["value"])))
             text = f"{gib(used)} of {memory['value']} {text}"
-        yield LaneState(each.id.name, "over" if claims and overdrawn(each.id, held, published) else style, text)
+        yield LaneState(each.id.device, "over" if claims and overdrawn(each.id, held, published) else style, text)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpuconform.areas.dra.driver.slices import DeviceId
 from gpuconform.areas.dra.kinds import CLAIM, FINALIZER
+from gpuconform.areas.dra.reading import DeviceId
 from gpuconform.areas.dra.shapes import allocation_on
 from gpuconform.engine.world import NO_SCHEDULER, World
 from gpuconform_clusters.api import ignoring

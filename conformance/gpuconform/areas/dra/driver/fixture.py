@@ -8,9 +8,9 @@ from gpuconform.areas.dra import selectors
 from gpuconform.areas.dra.driver import answers, claims, slices
 from gpuconform.areas.dra.driver.claims import NodeClaim
 from gpuconform.areas.dra.driver.node import DriverNode
-from gpuconform.areas.dra.driver.slices import DeviceId
 from gpuconform.areas.dra.driver.table import driver_table
 from gpuconform.areas.dra.kinds import CLAIM, CLASS, SLICE
+from gpuconform.areas.dra.reading import DeviceId
 from gpuconform.areas.dra.shapes import Request
 from gpuconform.engine.fixture import Fixture
 from gpuconform.engine.world import World

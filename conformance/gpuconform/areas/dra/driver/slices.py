@@ -1,21 +1,15 @@
 """Conditions on what a driver has published for its node, and on its registration."""
 
-import collections
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuconform.areas.dra.driver.table import driver_table
 from gpuconform.areas.dra.kinds import SLICE
+from gpuconform.areas.dra.reading import DeviceId, current_pools
 from gpuconform.judge.conditions import Seen, condition, seen
 from gpuconform.judge.view import View
 from gpuconform_clusters.kinds import Obj
 from gpuconform_fixtures.history import Entry
-
-
-class DeviceId(NamedTuple):
-    driver: str
-    pool: str
-    device: str
 
 
 class Offer(NamedTuple):
@@ -44,12 +38,7 @@ def _cards(view: View, node: str) -> list[Obj]:
 
 
 def _pools(view: View) -> dict[tuple[str, str], list[Obj]]:
-    """The specs of each pool's highest generation."""
-    pools = collections.defaultdict(list)
-    for spec in (each["spec"] for each in view.all(SLICE)):
-        pools[spec["driver"], spec["pool"]["name"]].append(spec)
-    highest = {key: max(spec["pool"].get("generation", 0) for spec in specs) for key, specs in pools.items()}
-    return {key: [s for s in specs if s["pool"].get("generation", 0) == highest[key]] for key, specs in pools.items()}
+    return {key: [each["spec"] for each in slices] for key, slices in current_pools(view.all(SLICE)).items()}
 
 
 def offers(view: View, node: str) -> Iterator[Offer]:

@@ -1,7 +1,7 @@
 """What a DRA driver gives for a claim that it prepares."""
 
 from gpuconform.areas.dra.driver.fixture import Driver
-from gpuconform.areas.dra.driver.slices import DeviceId
+from gpuconform.areas.dra.reading import DeviceId
 from gpuconform.engine.scenario import requirement
 from gpuconform.engine.world import World
 
