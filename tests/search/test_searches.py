@@ -24,6 +24,23 @@ def test_a_sweep_counts_its_points_and_accuses_the_reference_of_nothing(cli, tmp
     assert (done.returncode, verdicts_in(tmp_path)) == (0, {"TXN-15": "passed"})
 
 
+def names_in(folder):
+    results = json.loads((folder / "report.json").read_text())["results"]
+    return [each["name"] for result in results for each in result["scenarios"]]
+
+
+def test_the_shards_of_a_sweep_run_each_point_once_between_them(cli, tmp_path):
+    points = "--points=gang.refuse.bind-pods.*,gang.lose.bind-pods.*"
+    assert [cli("sweep", points, f"--shard={n}/2", f"--out={n}", "-n=1").returncode for n in "12"] == [0, 0]
+    first, second = ({name for name in names_in(tmp_path / n) if "." in name} for n in "12")
+    assert first
+    assert second
+    assert not first & second
+    assert {f"gang.{kind}.bind-pods.{n}" for kind in ("refuse", "lose") for n in (1, 2)} <= first | second
+    assert cli("merge", "1", "2").returncode == 0
+    assert first | second <= set(names_in(tmp_path / "gpuconform-report"))
+
+
 def test_a_mistyped_point_is_answered_with_the_real_ones(cli, tmp_path):
     done = cli("sweep", "--points=gang.refuse.bind-pod.1", "-n=1")
     assert (done.returncode, verdicts_in(tmp_path)) == (3, {"TXN-15": "not-run"})
