@@ -1,6 +1,6 @@
 """Times the suite against the creation of an empty kind cluster, and prints each figure of docs/speed.md.
 
-A missed aim is printed, and fails nothing. A run that comes to no verdict, or to another one, has no figure and does.
+A missed aim is only printed. The status is 1 if a run comes to no verdict, or the merged shards to another one.
 """
 
 import argparse
@@ -26,7 +26,11 @@ FIRST_RELEASE = {"GANG": 25, "TXN": 18, "SHARE": 34, "HAND": 28}
 FIRST_RELEASE |= {"SET": 13, "CAP": 5, "ORD": 4, "NODE": 7, "ATT": 4, "DEL": 2, "GATE": 8}
 FIRST_148 = ",".join(f"{family}-{n:02}" for family, last in FIRST_RELEASE.items() for n in range(1, last + 1))
 IN_YARDSTICKS = {
-    "first-148": ("The first 148 requirements, on `reference`", 2.5, ("reference", f"--only={FIRST_148}")),
+    "first-148": (
+        "The 148 requirements of the first release, on `reference`",
+        2.5,
+        ("reference", f"--only={FIRST_148}"),
+    ),
     "whole": ("The whole suite on `reference`", 4.5, ("reference",)),
     "volcano": ("GANG and TXN on `volcano`", 4, ("volcano", "--only=GANG-*,TXN-*")),
     "kai": ("GANG and TXN on `kai`", 4, ("kai", "--only=GANG-*,TXN-*")),
@@ -155,11 +159,11 @@ def figures(chosen, out):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="*", help=f"some of {', '.join(MEASURES)} (default: all)")
-    parser.add_argument("--out", type=Path, default="gpuconform-report-bench")
+    parser.add_argument("--out", type=Path, default="gpuconform-report-bench", help="where the reports go")
     arguments = parser.parse_args()
     chosen = set(arguments.measures or MEASURES)
     if unknown := chosen - set(MEASURES):
-        parser.error(f"unknown: {', '.join(sorted(unknown))}")
+        parser.error(f"there is no measure {min(unknown)!r}. There are: {', '.join(MEASURES)}")
     if not shutil.which("kind"):
         parser.error("the yardstick needs kind on PATH, and a container engine")
     for name in (name for name, variable in VARIABLES.items() if name in chosen and variable not in os.environ):

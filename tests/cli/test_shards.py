@@ -93,8 +93,16 @@ def test_a_missing_shard_leaves_no_verdict(write, quick_cli, tmp_path):
     done = quick_cli("merge", shards[0], shards[2], "--out=all")
     assert (done.returncode, load_report(tmp_path / "all").whole_suite) == (3, False)
     assert "The report of shard 2 of 3 is missing." in done.stdout
+    assert "No verdict." in done.stdout.splitlines()[-1]
     lost = {id_ for id_, verdict in verdicts_in(shards[1]).items() if verdict == "passed"}
     assert {id_ for id_, verdict in verdicts_in(tmp_path / "all").items() if verdict == "not-run"} == lost != set()
+
+
+def test_an_empty_shard_says_why_and_the_merged_report_says_which(write, cli, quick_cli, tmp_path):
+    done = cli("run", TARGET, "--only=DRA-02", "--shard=2/2", "--out=empty")
+    assert (done.returncode, "more shards than requirements" in done.stdout) == (3, True)
+    first = write("1/2", only="DRA-02")
+    assert "Shard 2: There are more shards" in quick_cli("merge", first, "empty", "--out=all").stdout
 
 
 def test_a_case_that_a_shard_left_out_makes_the_run_partial(write, quick_cli, tmp_path):

@@ -51,7 +51,7 @@ def failures_filed(tmp_path, monkeypatch):
         session.entries = lambda *_: []
         session.forget = lambda _: None
         session.add = lambda requirement, _, tries, *__: tries[-1].findings and filed.append(requirement)
-        pool, script = Pool(session.options, session.target, [EMPTY.planner], 2), (answers, Event(), Barrier(2))
+        pool, script = Pool(session.options, session.target, [EMPTY.planner], 2, 2), (answers, Event(), Barrier(2))
         for ours, theirs in (Pipe(), Pipe()):
             Thread(target=scripted_worker, args=(theirs, *script), daemon=True).start()
             pool._idle.append(ours)

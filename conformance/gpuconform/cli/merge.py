@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reports", type=Path, nargs="+", metavar="DIR", help="the report of each shard")
+    parser.add_argument("reports", type=Path, nargs="+", metavar="DIR", help="each shard's folder, or its report.json")
     parser.add_argument(
         "--out", type=Path, default=Path("gpuconform-report"), metavar="DIR", help="default: %(default)s"
     )

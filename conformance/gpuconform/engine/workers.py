@@ -23,7 +23,7 @@ def declare_workers(parser: argparse.ArgumentParser) -> None:
             raise argparse.ArgumentTypeError(f"{text!r} is not a number of workers from 0 to 256, or auto")
         return None if text == "auto" else int(text)
 
-    parser.add_argument("-n", dest="workers", type=count, help="workers (default: by the load and the memory)")
+    parser.add_argument("-n", dest="workers", type=count, help="workers (default: auto, by the load and the memory)")
 
 
 def first_workers(wanted: float, *, per_core: int = 2) -> int:

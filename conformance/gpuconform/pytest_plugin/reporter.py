@@ -65,6 +65,8 @@ class Reporter:
         self._requirements = {each.requirement.id: each.requirement for each in self._scenarios.values()}
         self._builder.expect(each.requirement for each in self._scenarios.values())
         self._builder.elsewhere = self._config.stash.get(ELSEWHERE, [])
+        if self._builder.elsewhere and not self._scenarios:
+            self._builder.notes.append("There are more shards than requirements, so this one has nothing to run.")
         try:
             self._collection.check(self._config.args)
             self._builder.begin()

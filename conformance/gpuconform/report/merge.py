@@ -147,14 +147,21 @@ def _joined(shards: Sequence[_Shard], notes: list[str], out: Path) -> Report:
         "seconds": max(each.seconds for each in reports),
         "whole_suite": not cut_short and all(each.part.is_whole for each in shards),
         "interrupted": any(each.interrupted for each in reports),
-        "problem": "\n".join(problems),
-        "notes": list(dict.fromkeys(filter(None, (lack, *notes, *(note for each in reports for note in each.notes))))),
+        "problem": "\n".join(filter(None, (lack, *problems))),
+        "notes": list(dict.fromkeys((*notes, *_notes_of(shards)))),
         "generated": sum(each.generated for each in reports),
     }
     options = Options(**dict(part.origin), out=out, cluster=first.cluster, seed=first.seed, rounds=first.rounds)
     return concluded(
         first.model_copy(update=facts), _once(scenarios), own, part.expected_failures, options, cut_short=cut_short
     )
+
+
+def _notes_of(shards: Sequence[_Shard]) -> Iterator[str]:
+    for shard in shards:
+        for note in shard.report.notes:
+            is_common = all(note in each.report.notes for each in shards)
+            yield note if is_common else f"Shard {shard.part.number}: {note}"
 
 
 def _once(scenarios: Sequence[ScenarioResult]) -> list[ScenarioResult]:
