@@ -1,8 +1,8 @@
 """`--shard K/N`: one of several machines' parts of a run."""
 
 import argparse
+import hashlib
 import re
-import zlib
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -34,4 +34,5 @@ class Shard(NamedTuple):
 
     def has(self, name: str) -> bool:
         """For work of which each shard learns by itself, so that their lists may differ."""
-        return zlib.crc32(name.encode()) % self.of == self.number - 1
+        digest = hashlib.sha256(name.encode()).digest()  # a CRC keeps names together that differ in their last digit
+        return int.from_bytes(digest) % self.of == self.number - 1
