@@ -1,10 +1,10 @@
 """How long each requirement is going to take, from what every machine that has the kit knows alike."""
 
 import collections
-import re
 from collections.abc import Iterable
 
 from gpuconform.config.target import Target
+from gpuconform.config.waivers import Waiver
 from gpuconform.engine.registry import installed_areas
 from gpuconform.engine.scenario import Scenario
 
@@ -16,7 +16,8 @@ def expected_seconds(scenarios: Iterable[Scenario], target: Target) -> dict[str,
     """A recorded run had short graces, so the target's own are added, and a deadline for each failure that it lists."""
     recorded = {id_: seconds for area in installed_areas() for id_, seconds in area.durations.items()}
     seconds = collections.defaultdict[str, float](float)
-    failing = collections.Counter(re.split("[/:]", key)[0] for key in target.file.expected_failures if "@" not in key)
+    waivers = filter(None, map(Waiver.parse, target.file.expected_failures))
+    failing = collections.Counter(each.requirement for each in waivers if not each.within)
     for scenario in (each for each in scenarios if each.round <= 1):
         id_ = scenario.requirement.id
         if target.why_unsupported(scenario.requirement):

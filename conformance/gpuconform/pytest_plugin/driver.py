@@ -48,10 +48,11 @@ def run_suite(options: Options, target: Target, terminal: Terminal) -> Report:
     """Raises BadInput or StartError if it does not come to a report."""
     own = scenario_files(options.scenarios)
     worthwhile = _worthwhile_workers(options, target, has_own=bool(own))
-    workers = most = options.workers
-    if workers is None or most is None:
+    if options.workers is None:
         workers = 1 if options.has_one_worker else first_workers(worthwhile)
         most = most_workers() if workers > 1 else 1
+    else:
+        workers = most = options.workers
     clusters.check_options(options, workers)
     check_folder(options.out)
     caller = _Caller(options, target, terminal, most)
