@@ -15,6 +15,7 @@ from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import Scenario, catalogue
 from gpuconform_clusters.kinds import LEASE, NAMESPACE, NODE, POD, PRIORITY_CLASS
 from gpuconform_clusters.workloads import wait_until
+from gpuconform_fixtures.history import read_history
 from mutants import all_mutants
 from mutants.altered import altered_target
 from mutants.slow import SLOW
@@ -142,6 +143,18 @@ def test_a_restarted_scheduler_has_served_a_probe_before_the_scenario_begins(run
         runner.harness.remove_what_is_left_standing()
         runner.harness.require_restart()
         assert attempt(runner, as_scenario(submits_at_once)).verdict == "passed"
+
+
+@pytest.mark.parametrize("name", [name for name, each in fixtures().items() if each.probe_may_stay])
+def test_a_probe_that_is_left_standing_has_no_name_that_a_scenario_can_have(cluster, tmp_path, name):
+    """KAI knows a group by its name alone. It evicted a scenario's pod as a member of the probe's group."""
+    target = altered_target("reference-dra" if name == "dra" else "reference", ())
+    with ScenarioRunner(Options(out=tmp_path), target, cluster, [name]) as runner:
+        await_service(runner.harness, [fixtures()[name]])
+        stage = runner.harness.left_standing[-1]
+    made = [each["name"] for each in read_history(stage.journal.path) if each.get("verb") == "create"]
+    assert len(made) >= 3
+    assert [each for each in made if stage.id not in each] == []
 
 
 def test_a_node_that_is_left_standing_keeps_its_lease_until_it_is_removed(runner_of, cluster, monkeypatch):

@@ -24,7 +24,10 @@ class Fixture:
     sample_requirement: ClassVar[str] = ""
     """The requirement under which a crash during `sample_work` is reported."""
     probe_may_stay: ClassVar[bool] = False
-    """What `first_probe` makes takes nothing from a scenario, so it can stay while the next one runs."""
+    """What `first_probe` makes takes nothing from a scenario, so it can stay while the next one runs.
+
+    Its names are from `stage.name`: an implementation that overlooks namespaces would mix it up with the scenario.
+    """
 
     def __init__(self, world: World) -> None:
         if self.area and not world.target.tables.claims(self.area):

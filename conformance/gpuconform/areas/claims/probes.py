@@ -47,7 +47,7 @@ class ClaimProbes:
         self._is_second = False
         world.stage.journal.listeners.append(self._notice)
 
-    def send(self) -> Condition:
+    def send(self, name: str = "") -> Condition:
         """A settle sends two. The first one's order serves the longer proofs, and the second comes after those."""
         if self._is_second and self._latest:
             patience = max(self._world.timing.blocked_probe, 5 * (time.monotonic() - self._sent))
@@ -61,7 +61,7 @@ class ClaimProbes:
         self._units += 1
         self._sent = time.monotonic()
         self._world.nodes.set_resources(self._node, {self._class.resource: self._units})
-        self._latest = Claim(self._name(), self._world.namespace, self._class, 1)
+        self._latest = Claim(name or self._name(), self._world.namespace, self._class, 1)
         self._claims.insist(self._latest, labels=_MARK)
         return self._latest.is_held
 

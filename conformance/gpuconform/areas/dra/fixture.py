@@ -53,7 +53,7 @@ class Dra(Fixture):
         world.kubelet.may_start.append(lambda pod: may_start(world.state, pod))
 
     def first_probe(self) -> Condition:
-        return self._probes.send()
+        return self._probes.send_first()
 
     def sample_work(self, count: int) -> Callable[[], Condition]:
         self.add_node(count)

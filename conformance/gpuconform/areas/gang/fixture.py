@@ -54,7 +54,7 @@ class Gangs(Jobs):
             world.stage.record(dialect.companion.of)
 
     def first_probe(self) -> Condition:
-        return self._probes.send()
+        return self._probes.send_first()
 
     def sample_work(self, count: int) -> Callable[[], Condition]:
         self.add_room([2] * count)

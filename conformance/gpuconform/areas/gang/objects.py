@@ -46,7 +46,8 @@ class GangObjects:
         """A pod of no gang, with what this dialect needs to schedule it."""
         if not (self.dialect.lone or self.dialect.lone_pods_need_group or self.queues.spelling):
             return pod
-        name, priority_class = f"lone{next(self._serial)}", pod["spec"].get("priorityClassName")
+        name = self.world.stage.name(f"lone{next(self._serial)}")  # the last scenario's probe may still have its group
+        priority_class = pod["spec"].get("priorityClassName")
         shape = Shape(quorum=1, namespace=namespace_of(pod), limits={}, priority_class=priority_class, queue=queue)
         if self.dialect.lone_pods_need_group:
             self.create_group(name, shape, pod)
