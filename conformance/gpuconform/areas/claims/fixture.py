@@ -47,7 +47,7 @@ class Claims(Fixture, ClaimMaker):
         world.probes.append(self._probes.send)
 
     def first_probe(self) -> Condition:
-        return self._probes.send(self.world.stage.name("probe"))
+        return self._probes.send(self.world.stage.name("claim-probe"))
 
     def _refuse_real_kubevirt(self, api_version: str) -> None:
         if self.world.stage.cluster.has_controllers:

@@ -78,7 +78,7 @@ class SchedulerProbes(Fixture):
         return self._send(self._path.limits, patch)
 
     def send_first(self) -> Condition:
-        return self._send({}, name=self.world.stage.name("probe"))
+        return self._send({}, prefix=self.world.stage.name("probe"))
 
     def send_traffic(self) -> None:
         """For a scheduler that looks at its gangs only when another pod passes through it."""
@@ -108,11 +108,11 @@ class SchedulerProbes(Fixture):
         self._node = self._node or self.world.nodes.add(**self._next_node())
         return self._node
 
-    def _send(self, limits: Mapping[str, int | str], more: Obj | None = None, name: str = "") -> Condition:
+    def _send(self, limits: Mapping[str, int | str], more: Obj | None = None, prefix: str = "probe") -> Condition:
         node, number = self._some_node(), str(next(self._serial))
         mark = {f"{PROBE_LABEL}-{number}": "true"}  # a key of its own, so that a late probe can still be served
         self.world.nodes.label(node, mark)
-        return self._submit(name or f"probe-{number}", mark, limits, more)
+        return self._submit(f"{prefix}-{number}", mark, limits, more)
 
     def _submit(
         self, name: str, selector: dict[str, str], limits: Mapping[str, int | str], more: Obj | None = None

@@ -100,7 +100,7 @@ class Shares(Fixture):
     def first_probe(self) -> Condition:
         """Asks for no GPU: a scheduler that serves only such pods does respond, and it fails SHARE-01."""
         self.world.nodes.add(name="shares")
-        return is_bound(self.submit(NO_GPU, name=self.world.stage.name("probe")))
+        return is_bound(self.submit(NO_GPU, name=self.world.stage.name("share-probe")))
 
     def sample_work(self, count: int) -> Callable[[], Condition]:
         for _ in range(count):
