@@ -1,4 +1,4 @@
-"""Defects of real schedulers that `explore` found and `run` does not. docs/peers.md has their causes."""
+"""Defects of real schedulers that `sweep` or `explore` found and `run` does not. docs/peers.md has their causes."""
 
 from gpuconform import requirement
 from gpuconform.steps import ShareSteps

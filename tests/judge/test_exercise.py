@@ -99,6 +99,15 @@ def test_an_unserved_probe_needs_an_excuse(by, own, verdict):
     assert story.verdict == verdict
 
 
+def test_a_users_scenario_with_no_control_is_told_of_its_unserved_probe():
+    """It may have no `never` at all, as when `explore` has made it up."""
+    story = story_of(own=True)
+    story.settle("nobody")
+    story.check("rest", ~is_bound(story.waiting))
+    outcome = story.judge.outcome()
+    assert (outcome.verdict, outcome.message[:41]) == ("inconclusive", "The implementation stopped serving probes")
+
+
 def test_an_unserved_probe_does_not_hide_a_missed_deadline():
     story = story_of()
     story.settle("nobody")

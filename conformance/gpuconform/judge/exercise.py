@@ -58,7 +58,8 @@ class Exercise:
 
     @property
     def shortfalls(self) -> list[str]:
-        return [*self._shortfalls, *[_NO_CONTROL] * self._needs_control, *[_NO_ACT] * (not self._has_acted)]
+        no_control = _NO_PROBE if _NO_PROBE in self.remarks else _NO_CONTROL
+        return [*self._shortfalls, *[no_control] * self._needs_control, *[_NO_ACT] * (not self._has_acted)]
 
     @property
     def stoppage(self) -> str:
