@@ -70,6 +70,15 @@ def test_a_pod_that_never_starts_need_not_be_a_victim_and_may_be_removed(stuck):
     assert story.broken == ["GANG-10"] * (not stuck)
 
 
+@pytest.mark.parametrize(("gpus", "rule"), [(1, "TXN-03"), (2, "GANG-09")])
+def test_a_gang_that_does_not_fit_is_blamed_only_for_what_has_room_with_no_eviction(gpus, rule):
+    story = story_with(gpus)
+    story.bind(work(story, "low")[0], "n1")
+    work(story, "large", 4)
+    work(story, "high", priority=70)
+    assert rules_owed(story) == [(rule, "high")]
+
+
 def test_a_node_that_is_not_ready_has_no_room_for_a_pod_with_the_usual_tolerations():
     story, taint = Story(), {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
     story.change(story.node("n1", {GPU: 1}), {"spec": {"taints": [taint]}})

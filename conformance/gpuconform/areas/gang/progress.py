@@ -60,7 +60,7 @@ def owed(view: View) -> Iterator[tuple[str, Work, str]]:
         blocked = any(strict or not each.alone for each in waiting if each is not work and each not in fitting)
         if work in waiting and not (strict and blocked) and (due := _admission(view, work, waiting, work in fitting)):
             if not refused:
-                yield "GANG-09" if blocked else reuse_rule or due[0], work, due[1]
+                yield "GANG-09" if blocked and work in fitting else reuse_rule or due[0], work, due[1]
             elif not strict and work in fitting and all(_is_behind(each, work) for each in refused):
                 yield "GANG-09" if blocked else work.refusal_rule, work, f"{due[1]}, while a Binding is refused"
         elif not work.alone and 0 < len(work.bound) < work.quorum and (rule := _half_bound(view, work)):
