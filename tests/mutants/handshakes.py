@@ -133,6 +133,15 @@ def does_not_look_at_a_pods_phase(original, self):
     return [dataclasses.replace(each, pod={**each.pod, "status": {}}) for each in original(self)]
 
 
+@mutant("HAND-09", neighbour="HAND-03", target=HAMI, cases=("Succeeded", "Failed"))
+@replaces(Node._find_caller)
+def serves_the_oldest_decision_even_of_an_ended_pod(original, self, resource, count):
+    """As Volcano's vGPU plugin does. Its times are whole seconds, and among equals the last of the list wins."""
+    read = [self._dialect.read({**each.pod, "status": {}}) for each in reversed(self._handshakes())]
+    waiting = [each for each in read if each.waiting and each.decided]
+    return min(waiting, key=lambda each: annotations(each.pod)["hami.io/vgpu-time"])
+
+
 @mutant("HAND-10", neighbour="HAND-04", target=PFNET, also=OLDEST_FIRST)
 @replaces(matching._could_be_calling)
 def ignores_the_size_of_the_call(original, handshake, resource, count):

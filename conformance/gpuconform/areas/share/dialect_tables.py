@@ -130,6 +130,10 @@ class Decision(Model):
         decision_format(name)
         return name
 
+    @property
+    def tells_whole_seconds(self) -> bool:
+        return any(mark.key and "{unix}" in mark.value for mark in self.marks.values())
+
 
 class Reservation(Model):
     """A decision names groups. For each, a pod with the group's label holds a whole card, and says which."""

@@ -67,6 +67,7 @@ class Plugin(Fixture):
         super().__init__(world)
         self.section, self.dialect = world.target.tables[ShareSection], world.target.tables[ShareDialect]
         self._serial = itertools.count(1)
+        self._decided_last: Obj | None = None
         if not world.target.has_role(PLUGIN):
             world.unsupported("The target has no device plugin.")
         if not self.dialect.acknowledgement.key:
@@ -233,6 +234,10 @@ class Plugin(Fixture):
         return self.world.stage.patch(pod, {"metadata": self._decision(pod, ((card,),), self.node.obj)})
 
     def _decision(self, pod: Obj, placement: Placement, node: Obj) -> Obj:
+        """A plugin that serves the oldest open decision must not pass or fail by the luck of a tie."""
+        earlier, self._decided_last = self._decided_last, pod
+        if earlier and self.dialect.decision.tells_whole_seconds and not self.world.holds(self.granted(earlier)):
+            self.world.next_second()
         return self.dialect.decide(self.dialect.request(pod), placement, node=name_of(node), at=datetime.now(UTC))
 
     def lock(self, pod: Obj, *, expired: bool = False) -> None:
