@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gpuconform.areas.common.faults import Fault
 from gpuconform.areas.common.steps import Steps, step
+from gpuconform.areas.share.plugin import inventories
 from gpuconform.areas.share.plugin.fixture import Plugin
 from gpuconform.areas.share.plugin.nodes import WantedCards
 from gpuconform.engine.world import World
@@ -33,11 +34,13 @@ class PluginSteps(Steps):
         self._take(name)
         self._plugin.start(WantedCards([mib] * cards, restarts=True))
         self._has_node = True
-        ready = self._plugin.is_ready
+        is_too_large = inventories.list_too_large(self._plugin.name)
+        has_listed = self._plugin.is_ready | is_too_large
         if self._fault:
-            self.world.happens(ready | self._fault.has_struck, deadline=self.world.timing.first_contact)
+            self.world.happens(has_listed | self._fault.has_struck, deadline=self.world.timing.first_contact)
         if not self._was_killed():
-            self._require(ready, "HAND-01", extra=self.world.timing.startup)
+            self._require(has_listed, "HAND-01", extra=self.world.timing.startup)
+        self.world.expect(~is_too_large, requirement="HAND-24")
         self._come_to_rest()
 
     @step
