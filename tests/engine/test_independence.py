@@ -19,5 +19,5 @@ def test_a_fault_in_how_a_scheduler_starts_fails_the_same_requirements_in_any_or
 
     together, output = run(*SAMPLE)
     assert [id_ for id_ in SAMPLE if together[id_] != "passed"] == ["SHARE-18", "SHARE-42"], output
-    assert "SHARE-18, SHARE-42 have one cause" in output
+    assert "SHARE-18, SHARE-42 may have one cause" in output
     assert run(*SAMPLE, seed=3)[0] == together

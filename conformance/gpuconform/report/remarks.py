@@ -8,7 +8,7 @@ from gpuconform.judge.verdicts import Verdict
 
 
 def shared_causes(results: Sequence[Result]) -> Iterator[str]:
-    """A result's cause is the first thing that went wrong in its history: a crash, or a broken invariant."""
+    """A crash or a broken invariant that came first in each history. What followed may yet have a cause of its own."""
     effects: dict[str, list[str]] = collections.defaultdict(list)
     for result in results:
         tries = (each for scenario in result.scenarios for each in scenario.tries if each.history == result.history)
@@ -21,7 +21,7 @@ def shared_causes(results: Sequence[Result]) -> Iterator[str]:
             effects[f"the failure of {first.requirement}, which came first in each"].append(result.requirement)
     for cause, ids in effects.items():
         if len(ids) > 1:
-            yield f"{', '.join(ids)} have one cause, {cause}."
+            yield f"{', '.join(ids)} may have one cause, {cause}."
 
 
 def repetitions(results: Sequence[Result], rounds: int) -> Iterator[str]:
