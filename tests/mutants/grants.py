@@ -7,6 +7,8 @@ import time
 import pynvml
 
 from gpuconform_reference.plugin.cards import Health
+from gpuconform_reference.plugin.handshake import Refusal
+from gpuconform_reference.plugin.node import Node
 from gpuconform_reference.plugin.server import Server
 from gpuconform_reference.plugin.units import Aliyun
 from gpuconform_reference.scheduler.cards import model
@@ -98,3 +100,11 @@ def exits_if_the_failed_card_does_not_answer(original, self, index, xid):
     except pynvml.NVMLError:
         os._exit(1)
     original(self, index, xid)
+
+
+@replaces(Node._find_caller)
+def refuses_a_pod_with_two_gpu_containers(original, self, resource, count):
+    """As Volcano's vGPU plugin does."""
+    if len((caller := original(self, resource, count)).calls) > 1:
+        raise Refusal("no pod asks for that many")
+    return caller

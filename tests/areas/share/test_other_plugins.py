@@ -6,16 +6,17 @@ from attempts import attempt
 from gpuconform.config.options import Options
 from gpuconform.engine.runner import ScenarioRunner
 from gpuconform.engine.scenario import catalogue
-from mutants import PFNET, grants
+from mutants import HAMI, PFNET, grants
 from mutants.altered import altered_target
 
 
 @pytest.fixture
 def judge(cluster, tmp_path):
-    def run(replacements, requirement):
-        target = altered_target(PFNET, replacements, roles=("scheduler", "device-plugin"))
+    def run(replacements, requirement, name="", base=PFNET):
+        target = altered_target(base, replacements, roles=("scheduler", "device-plugin"))
         with ScenarioRunner(Options(out=tmp_path), target, cluster, []) as runner:
-            return attempt(runner, next(each for each in catalogue() if each.requirement.id == requirement))
+            scenarios = (each for each in catalogue() if each.requirement.id == requirement and name in each.name)
+            return attempt(runner, next(scenarios))
 
     return run
 
@@ -57,3 +58,11 @@ def test_count_in_capacity_alone_reaches_a_scheduler_that_reads_allocatable(judg
     pair = [grants.patches_the_count_into_capacity_alone, grants.reads_the_count_from_allocatable]
     tried = judge(pair, "HAND-14")
     assert tried.verdict == "passed", tried.message
+
+
+@pytest.mark.parametrize(
+    ("requirement", "name", "verdict"), [("HAND-20", "after-grant", "passed"), ("HAND-21", "last_cont", "unsupported")]
+)
+def test_lock_that_goes_with_a_refused_pod_is_not_blamed(judge, requirement, name, verdict):
+    tried = judge([grants.refuses_a_pod_with_two_gpu_containers], requirement, name, HAMI)
+    assert (tried.verdict, tried.findings) == (verdict, []), tried.message

@@ -13,7 +13,10 @@ def test_lock_is_released(world: World, plugin: Plugin, case: bool) -> None:
     plugin.add_node(ANY_CARDS)
     asks = [plugin.part(4)] * (2 if plugin.claims("multi-container") else 1)
     pod = plugin.place(*asks, card=0) if case else plugin.place_flawed("unknown-card")
-    world.given(plugin.granted(pod) if case else plugin.answered(pod))
+    world.given(plugin.answered(pod))
+    if case and not world.holds(plugin.granted(pod)):  # HAND-17 judges that, and one container may yet be granted
+        plugin.remove(pod)
+        world.given(plugin.granted(plugin.place(card=0)))
     world.eventually(plugin.unlocked)
 
 
@@ -36,10 +39,13 @@ def test_lock_outlasts_all_but_the_last_container(world: World, plugin: Plugin) 
     plugin.add_node()
     holder = plugin.decide(plugin.create(plugin.part(4), plugin.part(4), name="holder"), 0)
     first, last = (container["name"] for container in holder["spec"]["containers"])
+    has_begun = handshakes.container_granted(uid_of(holder), name_of(holder), first)
     plugin.lock(holder)
-    with plugin.node.holding(last), world.never(plugin.unlocked):
+    with plugin.node.holding(last), world.never(has_begun & plugin.unlocked):  # after a refusal, the lock has to go
         plugin.bind(holder, lock=False)
-        world.given(handshakes.container_granted(uid_of(holder), name_of(holder), first))
+        world.given(has_begun | plugin.answered(holder))
+    if not world.holds(has_begun):
+        world.unsupported("The plugin refuses a pod with two GPU containers, which HAND-17 judges.")
     world.control(plugin.granted(holder))
 
 
