@@ -54,7 +54,8 @@ def failing_node_writes(world: World) -> AbstractContextManager[Fault]:
 
 @requirement("HAND-35", needs=["simulated-node"], proxy=True)
 def test_inventory_is_published_after_an_outage(world: World, plugin: Plugin) -> None:
-    machine, has_failed = Machine(plugin), registrations.writes_failed("nodes", 1)
+    """With one card, since a plugin that lists several in a chance order would now and then see a change to write."""
+    machine, has_failed = Machine(plugin, cards=1), registrations.writes_failed("nodes", 1)
     with failing_node_writes(world) as fault:
         machine.start_plugin()
         world.given(plugin.is_ready | has_failed, extra=world.timing.startup)

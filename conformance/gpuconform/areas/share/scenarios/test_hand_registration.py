@@ -63,7 +63,8 @@ def test_node_object_is_made_anew(plugin: Plugin) -> None:
 
 @requirement("HAND-36", needs=SIMULATED)
 def test_inventory_is_wiped(world: World, plugin: Plugin) -> None:
-    machine, inventory = Machine(plugin), plugin.dialect.inventory
+    """With one card, since a plugin that lists several in a chance order would now and then see a change to write."""
+    machine, inventory = Machine(plugin, cards=1), plugin.dialect.inventory
     machine.bring_up()
     if inventory.annotation:
         world.nodes.annotate(machine.node.obj, {inventory.annotation: None})
