@@ -26,7 +26,7 @@ from gpuconform_clusters.logs import LogLine
 from gpuconform_clusters.network import PrivateNetwork
 from gpuconform_clusters.node_roles import NODE_ROLES
 from gpuconform_clusters.pki import make_tls
-from gpuconform_clusters.placeholders import Placeholders, check, expand
+from gpuconform_clusters.placeholders import Placeholders, check, expand, variables_in
 from gpuconform_clusters.redaction import SECRETS
 
 _ACCOUNTS = "gpuconform-processes"
@@ -60,13 +60,17 @@ def why_not_startable(program: Program, folder: Path) -> str:
         if not re.fullmatch(r"[^-{$][^{$]*", script) or (folder / script).exists():
             return ""
         first, cause = script, "No such file or directory. Put it there"
+    elif not name:
+        cause = "The name is empty. Name a program"
     elif any(map(os.path.exists, places)):
         cause = "Permission denied. It has to be a file that may be executed"
     elif " " in name:
         cause = "No such program. Give each argument as a string of its own"
     else:
         cause = "No such file or directory. Build it" if "/" in name else "No such file on PATH. Install it"
-    return f"{program.name} could not be started: {first}: {cause}, or mend its `command` (in {folder})"
+    source = " and ".join(f"the variable {each}" for each in variables_in(first)) or "its `command`"
+    place = "" if name.startswith("/") and variables_in(first) else f" (in {folder})"
+    return f"{program.name} could not be started: {first}: {cause}, or mend {source}{place}"
 
 
 class Processes(Implementation):

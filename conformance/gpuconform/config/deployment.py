@@ -222,6 +222,7 @@ def _check_values(text: str, folder: Path) -> None:
 
 
 def _check_manifests(text: str, folder: Path) -> None:
-    read_manifests(
-        folder / placeholders.check(text, folder), lambda each: placeholders.check(each, folder, in_file=True)
-    )
+    path = placeholders.check(text, folder)
+    if not path and (variables := placeholders.variables_in(text)):
+        raise BadInput(f"the environment variable {variables[0]} is empty")
+    read_manifests(folder / path, lambda each: placeholders.check(each, folder, in_file=True))

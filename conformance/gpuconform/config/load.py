@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,6 +45,8 @@ def read_target(
     if settings:
         data = with_settings(data, settings, [area.name for area in areas])
         file = validate(type(file), data, "--set")
+    if path.parent == BUNDLED:
+        _anchor_paths(file.variables)
     waivers = {str(Waiver.parse(key) or key): why for key, why in file.expected_failures.items()}
     file = file.model_copy(update={"expected_failures": waivers})
     deployment = file.for_cluster(getattr(file, cluster))
@@ -87,6 +91,14 @@ def runs_only_on_kind(argument: str) -> bool:
     local, kind = top.for_cluster(local), top.for_cluster(kind)
     has_programs = bool(local.process) or any(step.command for step in local.install)
     return bool(kind.pods or any(step.helm for step in kind.install)) and (bool(local.pods) or not has_programs)
+
+
+def _anchor_paths(variables: Iterable[str]) -> None:
+    """Those of a bundled target name the user's files, which do not lie in the kit's folder. Workers inherit this."""
+    for name in variables:
+        value = os.environ.get(name, "")
+        if "/" in value or (os.path.exists(value) and not shutil.which(value)):  # noqa: PTH110, never raises
+            os.environ[name] = str(Path(value).absolute())
 
 
 def _validated(data: dict[str, Any], areas: Sequence[AreaConfig], path: Path) -> TargetFile:

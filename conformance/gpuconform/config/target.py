@@ -74,8 +74,9 @@ class TargetFile(Deployment):
         """A problem of that cluster's deployment, with the table that it is in, and what to put into a variable."""
         own: Deployment | None = getattr(self, cluster)
         table = f"{cluster}." if own and problem.partition("[")[0] in own.model_fields_set else ""
-        advice = (text for name, text in self.variables.items() if problem.endswith(f" variable {name} is not set"))
-        return table + problem + "".join(f". Set it to {text}" for text in advice)
+        lacking = re.search(r" variable (\w+) is (not set|empty)$", problem)
+        advice = self.variables.get(lacking[1]) if lacking else None
+        return table + problem + (f". Set it to {advice}" if advice else "")
 
 
 @functools.cache
