@@ -110,3 +110,41 @@ def test_namesakes_containers_and_large_amounts_can_be_told_apart():
         f"Pod ns/twin created with {GPU}=1",
         f"Pod other/twin created with {GPU}=4294967297 (containers: sidecar {GPU}=4294967296; app {GPU}=1)",
     ]
+
+
+def writes_up_to_the_bind_of_a_rival(story):
+    rival = story.pod("rival", {GPU: 1})
+    story.open("never", is_bound(rival))
+    story.bind(rival, "n1")
+    return story.writes
+
+
+@pytest.mark.parametrize(
+    ("patch", "line"),
+    [
+        ({"status": {"phase": "Unknown"}}, "Pod holder phase=Unknown"),
+        ({"spec": {"overhead": {"cpu": "1500m"}}}, "Pod holder cpu=1.5"),
+    ],
+)
+def test_a_change_to_what_a_holder_takes_is_shown(patch, line):
+    story = Recorded()
+    story.node("n1", {GPU: 2})
+    story.change(story.bind(story.pod("holder", {GPU: 1}), "n1"), patch)
+    assert line in writes_up_to_the_bind_of_a_rival(story)
+
+
+def test_cpu_is_shown_where_a_node_is_overcommitted_in_it():
+    story = Recorded()
+    story.node("n1", {GPU: 2, "cpu": 14})
+    story.bind(story.pod("large", {GPU: 1, "cpu": 16}), "n1")
+    assert "allocatable cpu=14" in story.writes[0]
+    assert "cpu=16" in story.writes[1]
+
+
+def test_a_label_that_comes_and_goes_is_shown_and_a_long_value_is_marked_as_cut():
+    story = Recorded()
+    story.node("n1", {GPU: 1})
+    pod = story.change(story.pod("a", {GPU: 1}), {"metadata": {"labels": {"group": "g"}}})
+    pod = story.change(pod, {"metadata": {"labels": {"group": None}, "annotations": {"why": "x" * 99}}})
+    story.close(story.open("eventually", is_bound(pod)), deadline=20)
+    assert story.writes[-2:] == ["Pod a label group=g", f"Pod a label group=(removed), why={'x' * 79}…"]

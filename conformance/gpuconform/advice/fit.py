@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from gpuconform.config.requirements import CORE
 from gpuconform.config.waivers import Waiver
 from gpuconform.engine.registry import requirements
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.results import Result, ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Finding, Verdict
-from gpuconform.report.text import one_line, shortened
+from gpuconform.report.text import one_line
 from gpuconform_clusters.kinds import RUN_NAME
 
 Feature = tuple[str, str]

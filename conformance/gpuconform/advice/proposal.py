@@ -11,7 +11,8 @@ from gpuconform.advice.pace import Pace
 from gpuconform.config.area import AreaConfig
 from gpuconform.config.files import read_toml
 from gpuconform.config.target import Target
-from gpuconform.report.text import one_line, shortened
+from gpuconform.judge.evidence import shortened
+from gpuconform.report.text import one_line
 
 
 def proposal(target: Target, found: Detection, pace: Pace, timing: Mapping[str, float]) -> str:

@@ -10,7 +10,16 @@ from gpuconform.judge.evidence import describe
 from gpuconform.judge.verdicts import Finding
 from gpuconform_clusters.kinds import EVENT, NODE, POD, Obj
 from gpuconform_fixtures.history import Entry
-from gpuconform_fixtures.objects import annotations_of, is_finished, name_of, namespace_of, node_of
+from gpuconform_fixtures.objects import (
+    annotations_of,
+    is_finished,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+    phase_of,
+    requests_of,
+)
 from gpuconform_fixtures.state import Change, State
 
 MARK = "  <--"
@@ -63,7 +72,8 @@ def writes_before(finding: Finding, history: Iterable[Entry], areas: Sequence[Ar
     shown = sorted(line for own in lines.values() for line in own)
     told = [_spelt(line, any(len(namespaces[f"{line.kind} {(each,)}"]) > 1 for each in line.names)) for line in shown]
     others = total - sum(line.writes for line in shown)
-    return [f"{'':9}  ({others} other entries are only in the history)"] * bool(others) + told
+    count = "1 other entry is" if others == 1 else f"{others} other entries are"
+    return [f"{'':9}  ({count} only in the history)"] * bool(others) + told
 
 
 def _lines(finding: Finding, history: Iterable[Entry], areas: Sequence[AreaRules]) -> Iterator[_Line]:
@@ -88,7 +98,7 @@ def _sort(state: State, about: Sequence[str]) -> _Sort:
         return _Sort.FAULT if state.entry["type"] in ("fault", "struck", "request") else _Sort.NOTE
     is_subject = not about or name_of(change.new) in about
     if change.kind == EVENT.key or not _decides(change):
-        has_news = is_subject and change.old and annotations_of(change.old) != annotations_of(change.new)
+        has_news = is_subject and change.old and _marks(change.old) != _marks(change.new)
         return _Sort.DETAIL if has_news else _Sort.CHATTER
     if change.kind == NODE.key:
         return _Sort.NODE
@@ -109,7 +119,12 @@ def _decides(change: Change) -> bool:
 
 def _standing(pod: Obj) -> tuple[object, ...]:
     nominated = pod.get("status", {}).get("nominatedNodeName")
-    return node_of(pod), is_finished(pod), pod["spec"].get("schedulingGates"), nominated
+    stage = is_finished(pod), phase_of(pod) == "Unknown"
+    return node_of(pod), stage, pod["spec"].get("schedulingGates"), nominated, requests_of(pod)
+
+
+def _marks(obj: Obj) -> tuple[object, ...]:
+    return annotations_of(obj), labels_of(obj)
 
 
 def _is_alike(one: _Line, other: _Line) -> bool:

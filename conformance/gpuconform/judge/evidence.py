@@ -6,10 +6,12 @@ from typing import Any
 
 from gpuconform.judge.area import AreaRules
 from gpuconform_clusters.kinds import NODE, POD, Obj
+from gpuconform_fixtures.nodes import USUAL_ROOM
 from gpuconform_fixtures.objects import (
     annotations_of,
     is_probe,
     is_terminating,
+    labels_of,
     name_of,
     namespace_of,
     node_of,
@@ -53,13 +55,13 @@ def describe(state: State, areas: Sequence[AreaRules]) -> str:
         )
         return what and f"{change.new.get('kind', change.kind)} {name_of(change.new)} {what}"
     if entry["type"] == "fault":
-        return f"fault {entry['action']}: {entry['fault']}"
+        return f"fault {'has struck' if entry.get('step') else entry['action']}: {entry['fault']}"
     if entry["type"] == "request":
         target = "/".join(filter(None, (entry["resource"], entry["name"], entry["subresource"])))
         return f"fault: {entry['role']}'s {entry['method']} of {target} {entry['fault']}" if "fault" in entry else ""
     if entry["type"] in _NOT_SHOWN or is_probe(state.get(NODE, str(entry.get("node"))) or {"metadata": {}}):
         return ""
-    details = {key: value for key, value in entry.items() if key not in ("seq", "at", "type")}
+    details = {key: value for key, value in entry.items() if key not in ("seq", "at", "type", "text")}
     return f"{entry['type']}: {entry.get('text') or _pairs(details)}"
 
 
@@ -71,14 +73,12 @@ def requests(pod: Obj) -> dict[str, float]:
 def _differences(change: Change, state: State, areas: Sequence[AreaRules]) -> Iterator[str]:
     new, by_kit = change.new, " by the kit"
     if change.old is None:
-        room = {key: value for key, value in _facts(new, ()).items() if key.startswith("allocatable ")}
+        room = _room(new)
         if change.kind == POD.key:
-            room = {key: spelt(value) for key, value in requests(new).items()}
             room |= {"priority": new["spec"]["priority"]} if new["spec"].get("priority") else {}
-        labels = new["spec"].get("nodeSelector") if change.kind == POD.key else new["metadata"].get("labels")
-        if change.kind in (POD.key, NODE.key):
-            word = "selector" if change.kind == POD.key else "label"
-            room |= {f"{word} {key}": value for key, value in (labels or {}).items() if not _USUAL_LABEL.search(key)}
+            room |= _unusual("selector", new["spec"].get("nodeSelector") or {})
+        elif change.kind == NODE.key:
+            room |= _unusual("label", labels_of(new))
         room |= _own_facts(new, areas)
         yield (
             "created" + (f" with {_pairs(room)}" if room else "") + (_containers(new) if change.kind == POD.key else "")
@@ -94,6 +94,18 @@ def _differences(change: Change, state: State, areas: Sequence[AreaRules]) -> It
         before, after = _facts(change.old, areas), _facts(new, areas)
         if changed := {key: after.get(key, "(removed)") for key in before | after if before.get(key) != after.get(key)}:
             yield _pairs(changed)
+
+
+def _room(obj: Obj) -> dict[str, Any]:
+    """What a pod asks for or a node offers, without what is the same for all of them."""
+    if obj.get("kind") == POD.kind:
+        return {key: spelt(value / 1000) for key, value in requests_of(obj).items() if value and key != "pods"}
+    offered = (obj.get("status") or {}).get("allocatable", {})
+    return {f"allocatable {key}": value for key, value in offered.items() if value != USUAL_ROOM.get(key)}
+
+
+def _unusual(word: str, labels: Mapping[str, str]) -> dict[str, str]:
+    return {f"{word} {key}": value for key, value in labels.items() if not _USUAL_LABEL.search(key)}
 
 
 def _own_facts(obj: Obj, areas: Sequence[AreaRules]) -> dict[str, str]:
@@ -120,7 +132,8 @@ def _facts(obj: Obj, areas: Sequence[AreaRules]) -> dict[str, Any]:
         "taken for claim": spec.get("claimRef", {}).get("name"),
         **annotations_of(obj),
         **{key: status.get(key) for key in status_fields},
-        **{f"allocatable {key}": value for key, value in status.get("allocatable", {}).items() if key not in _ORDINARY},
+        **_unusual("label", labels_of(obj)),
+        **_room(obj),
         "cordoned": spec.get("unschedulable"),
         "taints": [taint["key"] for taint in spec.get("taints", ())],
         "gates": [gate["name"] for gate in spec.get("schedulingGates", ())],
@@ -132,4 +145,8 @@ def _facts(obj: Obj, areas: Sequence[AreaRules]) -> dict[str, Any]:
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={str(value)[:80]}" for key, value in values.items())[:400]
+    return shortened(", ".join(f"{key}={shortened(str(value), 80)}" for key, value in values.items()), 400)
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: max(length - 1, 0)] + "…"

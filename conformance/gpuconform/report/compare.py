@@ -7,10 +7,11 @@ from pathlib import Path
 from rich.cells import cell_len, set_cell_size
 
 from gpuconform.engine.registry import requirements
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report import markdown
 from gpuconform.report.model import Report
-from gpuconform.report.text import name_of, one_line, shortened, standing
+from gpuconform.report.text import name_of, one_line, standing
 
 _ABSENT = "-"
 _BROKEN = (Verdict.FAILED, Verdict.EXPECTED_FAILURE)

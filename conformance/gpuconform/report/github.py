@@ -2,9 +2,10 @@
 
 import re
 
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
-from gpuconform.report.text import explain_all, shortened
+from gpuconform.report.text import explain_all
 
 _LONGEST = 4000
 

@@ -2,10 +2,11 @@
 
 from xml.etree import ElementTree
 
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.model import Report
-from gpuconform.report.text import explain, facts, name_of, one_line, printable, shortened, standing
+from gpuconform.report.text import explain, facts, name_of, one_line, printable, standing
 
 
 def render(report: Report) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from gpuconform.judge.evidence import shortened
 from gpuconform.report import text
 from gpuconform.report.model import Report
 
@@ -47,6 +48,6 @@ def render(report: Report) -> str:
 
 
 def _fenced(value: str) -> str:
-    value = text.shortened(text.printable(value), _LONGEST)
+    value = shortened(text.printable(value), _LONGEST)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", value))])
     return f"{fence}text\n{value}\n{fence}"

@@ -14,11 +14,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from gpuconform.engine.progress import read_progress
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.results import ScenarioResult, waivers_of
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report import github
 from gpuconform.report.model import Report
-from gpuconform.report.text import alike, explain_all, one_line, printable, shortened, summary
+from gpuconform.report.text import alike, explain_all, one_line, printable, summary
 
 _STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "bold red", Verdict.INCONCLUSIVE: "yellow"}
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpuconform.engine.registry import installed_areas, requirements
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.results import Result
 from gpuconform.judge.verdicts import Verdict
 from gpuconform.report.model import Report
@@ -26,10 +27,6 @@ def area_titles() -> dict[str, str]:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
-
-
-def shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: max(length - 1, 0)] + "…"
 
 
 def name_of(report: Report) -> str:
@@ -132,7 +129,7 @@ def alike(results: Iterable[Result]) -> list[list[Result]]:
 
 
 def explain(result: Result) -> str:
-    lines = [result.message]
+    lines = [result.message.replace(" Waived: ", "\nWaived:  ", 1)]
     if result.finding and result.finding.writes:
         lines += ["What led there:", *(f"  {line}" for line in result.finding.writes)]
     if result.scenario.endswith("]"):

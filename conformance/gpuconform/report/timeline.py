@@ -13,10 +13,11 @@ from typing import Any
 
 import markupsafe
 
+from gpuconform.judge.evidence import shortened
 from gpuconform.judge.verdicts import Finding
 from gpuconform.report.lanes import Lane, Replay
 from gpuconform.report.templating import fill
-from gpuconform.report.text import one_line, shortened
+from gpuconform.report.text import one_line
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 1080, 250, 1068, 46, 22
 MOST_LANES = 40

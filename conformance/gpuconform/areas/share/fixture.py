@@ -194,6 +194,8 @@ class Shares(Fixture):
         holder = self.world.stage.create(self.pod(1, patch={"spec": NO_SCHEDULER}))
         lock = Lock(datetime.now(UTC) - timedelta(seconds=age), (namespace_of(holder), name_of(holder)))
         self.world.stage.patch(node.obj, {"metadata": self.dialect.write_lock(lock)})
+        text = f"the kit has locked {name_of(node.obj)} for pod {name_of(holder)}, dated {age:g} s ago"
+        self.world.stage.journal.note("lock", text=text)
 
     def unlock(self, node: CardNode) -> None:
         """Releases the node's lock."""

@@ -63,7 +63,7 @@ class Answer:
             return f"{who} was refused ({self.call['error'][:300]})"
         if self.grant.refused:
             value = self.call["env"].get(self.variable, "")[:200]
-            return f"{who} got a reply with no error and no card ({self.variable}={value})"
+            return f"{who} got a reply that has no error and names no card of its node ({self.variable}={value})"
         decided = f"was decided for {_cards([card.index for card in self.decided])}" if self.decided else ""
         given = _cards(list(self.grant.cards))
         ways = "; ".join(f"{_cards(indexes)} by {way}" for way, indexes in _handed(self.call).items())
