@@ -40,7 +40,7 @@ class Story:
         return self._event("DELETED", self.view.latest(obj["metadata"]["uid"]))
 
     def node(self, name, resources, **fields):
-        room = {"pods": "5000", **{key: str(value) for key, value in resources.items()}}
+        room = {"pods": "5k", **{key: str(value) for key, value in resources.items()}}
         return self.add(NODE, NODE.new(name, spec={}, status={"capacity": room, "allocatable": room}, **fields))
 
     def pod(self, name, limits, **fields):

@@ -136,9 +136,13 @@ def test_a_change_to_what_a_holder_takes_is_shown(patch, line):
 def test_cpu_is_shown_where_a_node_is_overcommitted_in_it():
     story = Recorded()
     story.node("n1", {GPU: 2, "cpu": 14})
+    story.pod("usual", {GPU: 1, "cpu": "10m"})
     story.bind(story.pod("large", {GPU: 1, "cpu": 16}), "n1")
-    assert "allocatable cpu=14" in story.writes[0]
-    assert "cpu=16" in story.writes[1]
+    assert story.writes[:3] == [
+        f"Node n1 created with allocatable {GPU}=2, allocatable cpu=14",
+        f"Pod usual created with {GPU}=1",
+        f"Pod large created with {GPU}=1, cpu=16",
+    ]
 
 
 def test_a_label_that_comes_and_goes_is_shown_and_a_long_value_is_marked_as_cut():

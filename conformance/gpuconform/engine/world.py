@@ -15,7 +15,7 @@ from gpuconform_clusters.errors import CannotStage
 from gpuconform_clusters.kinds import NODE, POD, PRIORITY_CLASS, Obj
 from gpuconform_fixtures.kubelet import Kubelet
 from gpuconform_fixtures.nodes import Nodes
-from gpuconform_fixtures.objects import merge_patch, name_of
+from gpuconform_fixtures.objects import USUAL_REQUESTS, merge_patch, name_of
 from gpuconform_fixtures.stage import Stage
 
 F = TypeVar("F")
@@ -94,7 +94,7 @@ class World(Faulting):
 
     def container(self, name: str, limits: Mapping[str, int | str] = {}) -> Obj:
         """For a pod's `patch`. It asks for a little CPU, since some schedulers treat a pod with no requests apart."""
-        amounts = {"cpu": "10m", **{key: str(value) for key, value in limits.items()}}
+        amounts = {**USUAL_REQUESTS, **{key: str(value) for key, value in limits.items()}}
         template: Obj = next(iter(self.target.file.patch.pod.get("spec", {}).get("containers", ())), {})
         return merge_patch({"image": IMAGE, **template}, {"name": name, "resources": {"limits": amounts}})
 

@@ -8,6 +8,7 @@ from gpuconform.judge.area import AreaRules
 from gpuconform_clusters.kinds import NODE, POD, Obj
 from gpuconform_fixtures.nodes import USUAL_ROOM
 from gpuconform_fixtures.objects import (
+    USUAL_REQUESTS,
     annotations_of,
     is_probe,
     is_terminating,
@@ -15,6 +16,7 @@ from gpuconform_fixtures.objects import (
     name_of,
     namespace_of,
     node_of,
+    quantity,
     requests_of,
     spelt,
     uid_of,
@@ -99,9 +101,15 @@ def _differences(change: Change, state: State, areas: Sequence[AreaRules]) -> It
 def _room(obj: Obj) -> dict[str, Any]:
     """What a pod asks for or a node offers, without what is the same for all of them."""
     if obj.get("kind") == POD.kind:
-        return {key: spelt(value / 1000) for key, value in requests_of(obj).items() if value and key != "pods"}
-    offered = (obj.get("status") or {}).get("allocatable", {})
-    return {f"allocatable {key}": value for key, value in offered.items() if value != USUAL_ROOM.get(key)}
+        asked = {key: spelt(value / 1000) for key, value in requests_of(obj).items() if value}
+        return _other_than({"pods": "1", **USUAL_REQUESTS}, asked)
+    offered = _other_than(USUAL_ROOM, (obj.get("status") or {}).get("allocatable", {}))
+    return {f"allocatable {key}": value for key, value in offered.items()}
+
+
+def _other_than(usual: Mapping[str, str], amounts: Mapping[str, str]) -> dict[str, str]:
+    """The API server respells an amount, so texts cannot be compared."""
+    return {key: each for key, each in amounts.items() if key not in usual or quantity(each) != quantity(usual[key])}
 
 
 def _unusual(word: str, labels: Mapping[str, str]) -> dict[str, str]:
