@@ -7,7 +7,7 @@ from gpuconform.areas.gang import conditions as gangs
 from gpuconform.engine.registry import installed_areas
 from gpuconform.judge.conditions import before
 from gpuconform.judge.deciding import writes_before
-from gpuconform_clusters.kinds import POD
+from gpuconform_clusters.kinds import POD, PRIORITY_CLASS
 from histories import GPU, Story
 
 POD_A = {"metadata": {"name": "a", "uid": "1"}}
@@ -152,3 +152,12 @@ def test_a_label_that_comes_and_goes_is_shown_and_a_long_value_is_marked_as_cut(
     pod = story.change(pod, {"metadata": {"labels": {"group": None}, "annotations": {"why": "x" * 99}}})
     story.close(story.open("eventually", is_bound(pod)), deadline=20)
     assert story.writes[-2:] == ["Pod a label group=g", f"Pod a label group=(removed), why={'x' * 79}…"]
+
+
+def test_an_object_with_no_namespace_is_shown_however_many_pods_follow():
+    story = Recorded()
+    story.node("n1", {GPU: 1})
+    story.add(PRIORITY_CLASS, PRIORITY_CLASS.new("high", value=1))
+    pods = [story.pod(f"p{n}", {GPU: n}) for n in range(1, 20)]
+    story.close(story.open("eventually", is_bound(pods[0])), deadline=20)
+    assert "PriorityClass high created" in story.writes

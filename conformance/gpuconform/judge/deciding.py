@@ -31,6 +31,8 @@ class _Sort(enum.IntEnum):
     OFFENCE = enum.auto()
     FAULT = enum.auto()
     NODE = enum.auto()
+    SUPPLY = enum.auto()
+    """Anything else that has no namespace, such as a node's devices, a volume or a queue."""
     SUBJECT = enum.auto()
     """An object that the finding is about comes, is placed, or goes."""
     HOLDER = enum.auto()
@@ -42,7 +44,7 @@ class _Sort(enum.IntEnum):
     CHATTER = enum.auto()
 
 
-_SHOWN = dict(zip(_Sort, (1, 4, 6, 12, 8, 6, 6, 3, 0), strict=True))
+_SHOWN = dict(zip(_Sort, (1, 4, 6, 6, 12, 8, 6, 6, 3, 0), strict=True))
 
 
 class _Line(NamedTuple):
@@ -104,6 +106,8 @@ def _sort(state: State, about: Sequence[str]) -> _Sort:
         return _Sort.NODE
     if is_subject:
         return _Sort.SUBJECT
+    if not namespace_of(change.new):
+        return _Sort.SUPPLY
     return _Sort.HOLDER if change.kind == POD.key and node_of(change.new) else _Sort.RIVAL
 
 
