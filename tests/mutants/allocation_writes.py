@@ -145,6 +145,13 @@ def takes_an_error_to_mean_that_nothing_was_allocated(original, self, key, sent)
     return original(self, key, sent) and not has_failed(self, key)
 
 
+@mutant("DRA-19", neighbour="DRA-13", target=DRA, also=[notes_the_version_at_which_a_write_failed])
+@replaces(Cluster._may_land)
+def starts_each_round_with_no_trace_of_a_failed_allocation(original, self, key, sent):
+    """As Volcano 1.15. The pod takes the device again in each round, so only one that comes before it can have it."""
+    return original(self, key, sent) and not has_failed(self, key)
+
+
 @replaces(admission._stands_back)
 def backs_off_for_a_minute(original, cluster, gang):
     """It takes a pod's claims in order, so the first is written before anything else can fail."""

@@ -115,11 +115,14 @@ class Dra(Fixture):
         used = {"resources": {"claims": [{"name": each["name"]} for each in entries]}}
         return {"spec": {"resourceClaims": entries, "containers": [merge_patch(self.world.container("main"), used)]}}
 
-    def submit(self, *claims: int | Request | Obj, name: str = "", on: Pool | None = None) -> Consumer:
+    def submit(
+        self, *claims: int | Request | Obj, name: str = "", on: Pool | None = None, priority: int = 0
+    ) -> Consumer:
         """A pod with these claims or templates, by default for one device.
 
-        A number or a request gets a claim of its own. With `on`, the pod selects that node. If a claim is newer than
-        the last settle, it settles first, since only DRA-07 asks what becomes of a pod that overtakes its claim.
+        A number or a request gets a claim of its own. With `on`, the pod selects that node. Its `priority` evicts
+        nothing. If a claim is newer than the last settle, it settles first, since only DRA-07 asks what becomes of a
+        pod that overtakes its claim.
         """
         name = name or f"pod-{next(self._serial)}"
         made = [
@@ -129,6 +132,8 @@ class Dra(Fixture):
         if any(each in self._unsettled for each in made):
             self.world.settle()
         patch = merge_patch(self.using(*made), self.selecting(on) if on else {})
+        if priority:
+            patch["spec"]["priorityClassName"] = self.world.priority_class(priority, preempts=False)
         return Consumer(self.world.submit(self.world.pod(name, patch=patch)))
 
     def submit_together(self, requests: Sequence[int | Request]) -> list[Consumer]:

@@ -124,7 +124,8 @@ def test_allocation_lands_unseen(world: World, dra: Dra, case: int) -> None:
             first = dra.submit(claims[0], name="first")
         world.given(first.has_allocation)
         world.wait_for_quiet()
-        second = dra.submit(claims[1], name="second")
+        # While the first is tried in every cycle, it would otherwise take the device before the second has a turn.
+        second = dra.submit(claims[1], name="second", priority=0 if world.holds(first.is_bound) else 90)
         with world.never(given_twice() | (first.is_bound & second.is_bound)):
             world.settle()
     world.given(dra.count_served([first, second], 1))
