@@ -1,7 +1,7 @@
 """Defects of real schedulers that `sweep` or `explore` found and `run` does not. docs/peers.md has their causes."""
 
 from gpuconform import requirement
-from gpuconform.steps import DraSteps, PluginSteps, ShareSteps
+from gpuconform.steps import DraSteps, GangSteps, PluginSteps, ShareSteps
 
 
 @requirement("SHARE-11", proxy=True)
@@ -40,3 +40,12 @@ def test_a_pod_gets_its_card_after_one_refused_write(world, plugin):
         do.node("n1")
         do.fault("refuse", at="update pods")
         do.pod("a", 4, card=1)
+
+
+@requirement("GANG-07", proxy=True)
+def test_a_gpu_goes_to_one_pod_when_the_reply_to_its_bind_request_is_lost(world, gangs):
+    """KAI 0.17.0 takes the GPU for free again, and gives it to the next pod of the same cycle."""
+    with GangSteps(world) as do:
+        do.pods("p", 2)
+        do.fault("lose", at="create bindrequests")
+        do.node("n1", 1)
