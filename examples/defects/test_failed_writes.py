@@ -49,3 +49,12 @@ def test_a_gpu_goes_to_one_pod_when_the_reply_to_its_bind_request_is_lost(world,
         do.pods("p", 2)
         do.fault("lose", at="create bindrequests")
         do.node("n1", 1)
+
+
+@requirement("SHARE-02", proxy=True)
+def test_a_pod_is_bound_with_its_card_after_a_lost_reply_and_a_late_watch(world, shares):
+    """KAI 0.17.0 takes the group off the pod, and its second try believes the cached pod, which still has it."""
+    with ShareSteps(world) as do:
+        do.node("n1", 16)
+        do.fault("lose-lag", at="update pods", nth=2)
+        do.pods("p1", 3)
