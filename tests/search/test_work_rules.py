@@ -120,3 +120,12 @@ def test_quota_behind_a_gate_may_be_kept_for_the_replacement_of_a_member(target,
     for pod in members:
         story.remove(pod)
     assert rules_owed(story) == [("GANG-03", "p")]
+
+
+@pytest.mark.parametrize(("size", "broken"), [(1, ["GANG-10"]), (2, [])])
+def test_a_single_pod_may_be_moved_for_another_that_the_same_step_made(size, broken):
+    story = story_with(1)
+    bound = work(story, "p", size, alone=True, quorum=1)[0]
+    story.bind(bound, "n1")
+    story.remove(bound)
+    assert story.broken == broken

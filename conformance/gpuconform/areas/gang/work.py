@@ -245,6 +245,7 @@ def _judge_eviction(view: View, work: Work, pod: Obj, since: int) -> dict[str, S
     if not view.tables.claims("gang") or _may_be_disbanded(view, work, since):
         return {}
     rivals = [each for each in works_of(view).values() if each is not work and each.was("waiting", since)]
+    rivals += [work] if work.alone and work.pending else []  # single pods compete, though one step made them
     claimants = [each for each in rivals if each.queue != work.queue]
     rivals = [each for each in rivals if each.queue == work.queue]
     higher = [each for each in rivals if each.priority > work.priority]
