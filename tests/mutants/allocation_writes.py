@@ -149,7 +149,7 @@ def takes_an_error_to_mean_that_nothing_was_allocated(original, self, key, sent)
 @replaces(Cluster._may_land)
 def starts_each_round_with_no_trace_of_a_failed_allocation(original, self, key, sent):
     """As Volcano 1.15. The pod takes the device again in each round, so only one that comes before it can have it."""
-    return original(self, key, sent) and not has_failed(self, key)
+    return takes_an_error_to_mean_that_nothing_was_allocated.function(original, self, key, sent)
 
 
 @replaces(admission._stands_back)
